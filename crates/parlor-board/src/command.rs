@@ -1,0 +1,233 @@
+//! Everything that can be asked of the board, and what comes back.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    By, Chunk, Closure, Fault, Fingerprint, Key, Memo, Message, Part, Prompt, Question, QuestionId,
+    Refusal, Runner, Spend, Task, TaskId, Timestamp,
+};
+
+/// The artifact that holds what an agent returns.
+pub const RESULT: &str = "result";
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// A caller's message: a new task or an answer.
+    Converse(Converse),
+    Cancel {
+        task: TaskId,
+        by: By,
+    },
+    Pause {
+        task: TaskId,
+        by: By,
+        paused: bool,
+    },
+    /// Resuming also ends parking.
+    PauseAgent {
+        agent: String,
+        by: By,
+        paused: bool,
+    },
+    /// Something about a parked agent changed, so try it now.
+    Probe {
+        agent: String,
+    },
+    /// `message` is the ended task's request, and `memos` is what [`crate::kept_on_retry`] gave.
+    Retry {
+        task: TaskId,
+        by: By,
+        message: Message,
+        memos: Vec<(String, Memo)>,
+    },
+    /// Gives a ready task a turn.
+    Lease {
+        task: TaskId,
+        runner: Runner,
+    },
+    /// A heartbeat, or a runner reclaiming its turn.
+    Renew(TurnId),
+    /// The runner's connection closed.
+    Disconnected(TurnId),
+    /// The hub was down (`restarted`), or could not keep time or write for a while.
+    Recover {
+        task: TaskId,
+        restarted: bool,
+    },
+    /// `number` counts the turn's reports from 1, for runners that may send one twice.
+    Report {
+        turn: TurnId,
+        number: Option<u64>,
+        report: Report,
+    },
+    /// The record's time has come.
+    Tick(Key),
+    /// Starts a schedule's task if it is due.
+    Schedule(ScheduledRun),
+    Delivered {
+        notifier: String,
+        digest: Fingerprint,
+        error: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TurnId {
+    pub task: TaskId,
+    pub number: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Converse {
+    pub by: By,
+    pub intent: Intent,
+    pub message: Message,
+    pub key: Option<RequestKey>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub enum Intent {
+    /// Start a task.
+    Submit(Submit),
+    /// Answer the one question that is open in the thread or, with none, start a task.
+    Continue { agent: String, thread: String },
+    /// Answer `question`, or else the one question that is open on `task`.
+    Answer { task: TaskId, question: Option<QuestionId> },
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Submit {
+    pub agent: String,
+    /// The id of one of the caller's threads, or the caller's own name for one.
+    pub thread: Option<String>,
+    pub after: Vec<TaskId>,
+    pub priority: i32,
+    /// Left out of the content that deduplication compares: clients work it out from "now".
+    #[serde(skip)]
+    pub deadline: Option<Timestamp>,
+}
+
+/// Makes a request safe to repeat.
+#[derive(Clone, Debug)]
+pub enum RequestKey {
+    /// The same key with other content is a conflict.
+    Strict(String),
+    /// The same key with other content is a new request, since strangers reuse ids.
+    Loose(String),
+}
+
+/// What a runner says during a turn.
+#[derive(Clone, Debug)]
+pub enum Report {
+    Progress(String),
+    Log(String),
+    Step {
+        key: String,
+        value: Value,
+    },
+    Artifact(Chunk),
+    Usage(Spend),
+    Ask(Ask),
+    Start(Call),
+    /// Waits for the children that were started under these keys.
+    Wait(Vec<String>),
+    /// Answers a descendant's question or, with no parts, passes it on.
+    Reply {
+        question: QuestionId,
+        parts: Option<Vec<Part>>,
+    },
+    Hold(String),
+    Release(String),
+    Sleep {
+        key: String,
+        duration: Duration,
+    },
+    End(Ending),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ask {
+    pub key: String,
+    pub prompt: Prompt,
+    pub timeout: Option<Duration>,
+    /// For the operators, whoever the caller is.
+    pub to_operators: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    pub key: String,
+    pub agent: String,
+    pub message: Message,
+    /// The parent answers the child's questions, or passes them on.
+    pub answers: bool,
+    /// The parent's by default.
+    pub priority: Option<i32>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Ending {
+    Complete {
+        result: Vec<Part>,
+        message: Option<String>,
+    },
+    Wait,
+    Retry {
+        fault: Fault,
+        after: Option<Duration>,
+    },
+    Fail {
+        message: Option<String>,
+        fault: Option<Fault>,
+    },
+    Reject {
+        message: Option<String>,
+    },
+    /// The runner is shutting down, and gives the turn back.
+    Abandon,
+}
+
+#[derive(Clone, Debug)]
+pub struct ScheduledRun {
+    pub name: String,
+    pub timing: Fingerprint,
+    /// The first occurrence after now. The board knows no calendars.
+    pub next_at: Timestamp,
+    pub overlap: bool,
+    pub agent: String,
+    pub message: Message,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Done,
+    Accepted(Accepted),
+    /// The task as its new turn begins.
+    Leased(Box<Task>),
+    /// The wait is not over, and the turn should end.
+    Pending,
+    Closed(Closure),
+    Started(TaskId),
+    /// All of the awaited children have ended.
+    Children(Vec<TaskId>),
+    /// Questions that the turn must answer or pass before it waits, each with its call's key.
+    Referred(Vec<(String, Question)>),
+    /// The report was recorded, but broke a limit.
+    Exceeded(Refusal),
+    NextRun(Timestamp),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Accepted {
+    pub task: TaskId,
+    /// The task's latest event once the request had taken effect.
+    pub seq: u64,
+    /// The question that the message answered.
+    pub question: Option<QuestionId>,
+    /// The request was a repeat, and changed nothing.
+    pub repeated: bool,
+}

@@ -1,0 +1,24 @@
+//! Fixed bounds that keep every record, and every decision, small.
+
+/// Bytes of steps, progress and inline artifacts that one task may store.
+pub const TASK_BYTES: u64 = 64 << 20;
+/// Bytes of log that one task keeps.
+pub const LOG_BYTES: u64 = 4 << 20;
+/// Bytes in a key, or in the name of a hold, an artifact or a thread.
+pub const NAME_BYTES: usize = 256;
+/// Characters kept of a progress message or an error's summary.
+pub const LINE_CHARS: usize = 2_000;
+/// Characters kept of an error's traceback.
+pub const DETAIL_CHARS: usize = 32_000;
+/// Bytes in a question, with its choices and schema.
+pub const QUESTION_BYTES: usize = 1 << 20;
+/// Parts in one message.
+pub const PARTS: usize = 1_000;
+/// Questions that one task may have open.
+pub const OPEN_QUESTIONS: usize = 100;
+/// Holds that one task may have or wait for.
+pub const HOLDS: usize = 100;
+/// Tasks that one task may come after.
+pub const DEPENDENCIES: usize = 100;
+/// Tasks in line for one thread, one hold or one dependency.
+pub const LINE: usize = 10_000;

@@ -1,0 +1,35 @@
+//! What the board stores. The serialised form of these types is the stored format.
+
+mod actor;
+mod agent;
+mod event;
+mod hold;
+mod id;
+mod memo;
+mod message;
+mod notice;
+mod question;
+mod reason;
+mod record;
+mod task;
+mod thread;
+mod time;
+
+pub use actor::*;
+pub use agent::*;
+pub use event::*;
+pub use hold::*;
+pub use id::*;
+pub use memo::*;
+pub use message::*;
+pub use notice::*;
+pub use question::*;
+pub use reason::*;
+pub use record::*;
+pub use task::*;
+pub use thread::*;
+pub use time::*;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

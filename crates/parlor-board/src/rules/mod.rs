@@ -1,0 +1,118 @@
+//! The rules. Each command changes facts; [`settle`] then works out what follows from them.
+
+mod budget;
+mod children;
+mod converse;
+mod ending;
+mod holds;
+mod notices;
+mod operate;
+mod parking;
+mod questions;
+mod reports;
+mod schedules;
+mod settle;
+mod submit;
+mod timers;
+mod turns;
+mod tx;
+
+pub use operate::kept_on_retry;
+
+use crate::{
+    Command, Digest, Event, Key, Outcome, Record, Refusal, Rules, TaskId, Timestamp, TurnId,
+};
+use tx::Tx;
+
+/// The records that the driver has at hand.
+pub trait Records {
+    fn get(&self, key: &Key) -> Lookup<'_>;
+}
+
+pub enum Lookup<'a> {
+    Found(&'a Record),
+    /// The board has no such record.
+    Absent,
+    /// The driver has not looked yet.
+    NotLoaded,
+}
+
+pub struct Context<'a> {
+    pub records: &'a dyn Records,
+    pub rules: &'a Rules,
+    pub now: Timestamp,
+    /// Gives 128 unguessable bits.
+    pub random: &'a mut dyn FnMut() -> u128,
+}
+
+/// What one command does. It touches a bounded number of records: longer work, such as
+/// cancelling ten thousand children, is left on a record that is due at once.
+#[derive(Debug)]
+pub struct Decision {
+    pub outcome: Outcome,
+    /// None deletes the record.
+    pub writes: Vec<(Key, Option<Record>)>,
+    pub events: Vec<Event>,
+    pub effects: Vec<Effect>,
+}
+
+/// What the driver does once the decision is stored. Each can be rebuilt from the records.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// The task wants a [`Command::Lease`].
+    Ready { agent: String, task: TaskId },
+    /// The runner's slot is free. With `stop`, it was not the runner that ended the turn.
+    TurnEnded { turn: TurnId, stop: Option<String> },
+    /// Send this, and report with [`Command::Delivered`].
+    Deliver { notifier: String, digest: Digest },
+}
+
+#[derive(Debug)]
+pub enum Halt {
+    Load(Vec<Key>),
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Halt {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+type Ruling<T = ()> = Result<T, Halt>;
+
+pub fn decide(context: Context<'_>, command: &Command) -> Result<Decision, Halt> {
+    let mut tx = Tx::new(context);
+    let mut outcome = apply(&mut tx, command)?;
+    settle::all(&mut tx)?;
+    if let Outcome::Accepted(accepted) = &mut outcome {
+        accepted.seq = tx.task(accepted.task)?.seq;
+    }
+    Ok(tx.finish(outcome))
+}
+
+fn apply(tx: &mut Tx<'_>, command: &Command) -> Ruling<Outcome> {
+    match command {
+        Command::Converse(request) => return converse::converse(tx, request),
+        Command::Retry { task, by, message, memos } => {
+            return operate::retry(tx, *task, by, message, memos);
+        }
+        Command::Lease { task, runner } => return turns::lease(tx, *task, runner),
+        Command::Report { turn, number, report } => {
+            return reports::report(tx, *turn, *number, report);
+        }
+        Command::Schedule(run) => return schedules::run(tx, run),
+        Command::Cancel { task, by } => operate::cancel(tx, *task, by)?,
+        Command::Pause { task, by, paused } => operate::pause(tx, *task, by, *paused)?,
+        Command::PauseAgent { agent, by, paused } => operate::pause_agent(tx, agent, by, *paused)?,
+        Command::Probe { agent } => parking::probe_now(tx, agent)?,
+        Command::Renew(turn) => turns::renew(tx, *turn)?,
+        Command::Disconnected(turn) => turns::disconnected(tx, *turn)?,
+        Command::Recover { task, restarted } => turns::recover(tx, *task, *restarted)?,
+        Command::Tick(key) => timers::tick(tx, key)?,
+        Command::Delivered { notifier, digest, error } => {
+            notices::delivered(tx, notifier, *digest, error.as_deref())?;
+        }
+    }
+    Ok(Outcome::Done)
+}

@@ -1,0 +1,61 @@
+//! Parsing JSON that comes from outside.
+
+use serde::de::DeserializeOwned;
+
+/// Stored records wrap what they hold, so this leaves room below the parser's own limit of 128.
+pub const MAX_DEPTH: usize = 64;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JsonError {
+    #[error("The JSON is nested deeper than the limit of {MAX_DEPTH}.")]
+    TooDeep,
+    #[error("The JSON is broken: {0}.")]
+    Syntax(serde_json::Error),
+    /// It is JSON, but not of the expected shape.
+    #[error("The JSON has the wrong shape: {0}.")]
+    Shape(serde_json::Error),
+}
+
+/// Allows the byte order mark that Windows tools put first.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    if is_too_deep(bytes) {
+        return Err(JsonError::TooDeep);
+    }
+    serde_json::from_slice(bytes).map_err(|error| {
+        if error.is_data() { JsonError::Shape(error) } else { JsonError::Syntax(error) }
+    })
+}
+
+fn is_too_deep(bytes: &[u8]) -> bool {
+    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
+    bytes.iter().any(|byte| {
+        match (byte, in_string) {
+            _ if escaped => escaped = false,
+            (b'\\', true) => escaped = true,
+            (b'"', _) => in_string = !in_string,
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > MAX_DEPTH
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn nesting_is_limited_and_brackets_in_strings_do_not_count() {
+        let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(parse::<Value>(nested(MAX_DEPTH).as_bytes()).is_ok());
+        assert!(matches!(
+            parse::<Value>(nested(MAX_DEPTH + 1).as_bytes()),
+            Err(JsonError::TooDeep)
+        ));
+        assert!(parse::<Value>(format!(r#""\"{}""#, "[".repeat(500)).as_bytes()).is_ok());
+    }
+}

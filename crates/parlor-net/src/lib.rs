@@ -1,0 +1,7 @@
+//! What every door needs from the network, written once. Internal to Parlor.
+
+pub mod body;
+pub mod json;
+pub mod outbound;
+pub mod sse;
+pub mod text;

@@ -1,0 +1,22 @@
+import os
+import shutil
+
+import pytest
+from harness import ROOT, Hub
+
+
+@pytest.fixture(scope="session")
+def binary(tmp_path_factory):
+    """A copy, so that a build that runs meanwhile does not change it."""
+    built = os.environ.get("PARLOR_BIN", ROOT / "target/debug/parlor")
+    return shutil.copy(built, tmp_path_factory.mktemp("bin") / "parlor")
+
+
+@pytest.fixture
+def hub(binary, tmp_path):
+    """A hub that the test configures and starts."""
+    hub = Hub(binary, tmp_path)
+    yield hub
+    hub.close()
+    print(hub.log())
+    assert "panicked" not in hub.log()
