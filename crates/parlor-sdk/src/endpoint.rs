@@ -1,0 +1,177 @@
+//! Finding the hub, and making one request to it.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::{env, fs};
+
+use parlor_wire::{ErrorBody, HubFile};
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response, redirect};
+use url::{Host, Url};
+
+use crate::Error;
+use crate::error::causes;
+
+const HUB_FILE: &str = ".parlor/hub.json";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Knows where to look for the hub, and can look again.
+#[derive(Clone, Default)]
+pub(crate) struct Locator {
+    url: Option<String>,
+    token: Option<String>,
+    /// Where the search for the hub's file begins. Inside a turn there is no search.
+    folder: Option<PathBuf>,
+    /// Kept, so that a hub further up is not taken for ours while ours restarts.
+    found: OnceLock<PathBuf>,
+}
+
+impl Locator {
+    pub fn new(url: Option<String>, token: Option<String>) -> Self {
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        Self {
+            url: url.or_else(|| variable("PARLOR_URL")),
+            token: token.or_else(|| variable("PARLOR_TOKEN")),
+            folder: env::current_dir().ok().filter(|_| variable("PARLOR_TASK").is_none()),
+            found: OnceLock::new(),
+        }
+    }
+
+    pub fn locate(&self) -> Result<Endpoint, Error> {
+        let Some(url) = &self.url else {
+            let file = self.read_file()?;
+            return Endpoint::new(parse(&file.url)?, self.token.as_ref().unwrap_or(&file.token));
+        };
+        let base = parse(url)?;
+        let is_same_hub = |file: &HubFile| parse(&file.url).is_ok_and(|url| url == base);
+        let from_file = || self.read_file().ok().filter(is_same_hub).map(|file| file.token);
+        let token = self.token.clone().or_else(from_file).ok_or_else(|| Error::NoHub {
+            reason: format!("there is no token for {url}. Set PARLOR_TOKEN."),
+        })?;
+        Endpoint::new(base, &token)
+    }
+
+    fn read_file(&self) -> Result<HubFile, Error> {
+        let no_hub = |reason| Error::NoHub { reason };
+        let advice = "Start one with `parlor up`, or set PARLOR_URL and PARLOR_TOKEN.";
+        let folder = self.folder.as_deref().ok_or_else(|| {
+            no_hub("PARLOR_URL is not set, and a turn never reads the hub's file. Set it.".into())
+        })?;
+        let path = self.found.get().cloned().or_else(|| search(folder)).ok_or_else(|| {
+            no_hub(format!("there is no {HUB_FILE} in {} or above it. {advice}", folder.display()))
+        })?;
+        let path = self.found.get_or_init(|| path);
+        let unreadable =
+            |why| no_hub(format!("{} cannot be read: {why}. {advice}", path.display()));
+        let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+        serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))
+    }
+}
+
+fn search(folder: &Path) -> Option<PathBuf> {
+    folder.ancestors().map(|folder| folder.join(HUB_FILE)).find(|path| path.exists())
+}
+
+fn parse(url: &str) -> Result<Url, Error> {
+    let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    parsed.ok_or_else(|| {
+        Error::Invalid(format!(
+            "{url:?} is not a hub's URL. Give one such as http://127.0.0.1:7410."
+        ))
+    })
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        None => false,
+    }
+}
+
+/// A hub's address and token, with a pool of connections to it.
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    base: Url,
+    authorization: HeaderValue,
+    http: reqwest::Client,
+}
+
+impl Endpoint {
+    fn new(base: Url, token: &str) -> Result<Self, Error> {
+        let mut authorization =
+            HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
+                Error::Invalid("The token has a control character. Copy it again.".into())
+            })?;
+        authorization.set_sensitive(true);
+        let mut http = reqwest::Client::builder()
+            .http1_only()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::none());
+        if base.scheme() == "http" {
+            // Loading the system's certificates takes longer than a whole local request.
+            http = http.tls_certs_only([]);
+        }
+        if is_loopback(&base) {
+            http = http.no_proxy();
+        }
+        let http = http.build().map_err(|error| {
+            Error::Invalid(format!("Cannot set up a connection to {base}: {}.", root_cause(&error)))
+        })?;
+        Ok(Self { base, authorization, http })
+    }
+
+    pub fn url(&self) -> &str {
+        self.base.as_str().trim_end_matches('/')
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.base == other.base && self.authorization == other.authorization
+    }
+
+    /// Each piece of `path` is escaped, so that an id cannot name another route.
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            // These three would vanish from the path. Quoted, they are merely not found.
+            let quoted = path.iter().map(|piece| match *piece {
+                "" | "." | ".." => format!("{piece:?}"),
+                _ => piece.replace(['\t', '\n', '\r'], " "),
+            });
+            segments.pop_if_empty().extend(["api", "v1"]).extend(quoted);
+        }
+        self.http.request(method, url).header(AUTHORIZATION, self.authorization.clone())
+    }
+
+    pub fn unreachable(&self, cause: impl Into<String>) -> Error {
+        Error::Unreachable { url: self.url().to_owned(), cause: cause.into() }
+    }
+
+    pub fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Error {
+        self.unreachable(root_cause(error))
+    }
+
+    pub fn strange(&self, what: impl std::fmt::Display) -> Error {
+        Error::Protocol(format!(
+            "The reply from {} makes no sense: {what}. Check that it is a hub's URL.",
+            self.url()
+        ))
+    }
+
+    /// What a response that is not a success means.
+    pub async fn failure(&self, response: Response) -> Error {
+        let status = response.status();
+        match response.json::<ErrorBody>().await {
+            Ok(body) => Error::refused(body.error),
+            // A proxy says this while the hub behind it is down.
+            Err(_) if matches!(status.as_u16(), 502..=504) => self.unreachable(status.to_string()),
+            Err(_) => self.strange(format_args!("HTTP {status}")),
+        }
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    causes(error).last().unwrap_or(error).to_string()
+}
