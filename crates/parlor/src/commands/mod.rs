@@ -1,0 +1,55 @@
+//! The commands that talk to a hub. All of them do it through the SDK's client.
+
+mod act;
+mod demo;
+mod follow;
+mod input;
+mod lists;
+mod question;
+mod results;
+mod script;
+mod send;
+mod show;
+mod step;
+mod watch;
+mod why;
+
+use std::time::Duration;
+
+use parlor_sdk::Client;
+use parlor_wire::{Action, RetryOptions};
+
+pub use self::demo::demo;
+pub use self::script::script;
+use crate::args::OperatorCommand as Command;
+use crate::exit::{Failure, Outcome};
+use crate::ui::Stream;
+
+pub async fn operate(command: Command) -> Outcome {
+    let keep_all = RetryOptions::default();
+    match command {
+        Command::Send(args) => send::send(args).await,
+        Command::Wait { task, delivery } => send::wait(&task, &delivery).await,
+        Command::Answer { to, text, format } => question::answer(&to, text, format).await,
+        Command::Board { filter, limit, format } => lists::board(filter, limit, format).await,
+        Command::Inbox(format) => lists::inbox(format).await,
+        Command::Agents(format) => lists::agents(format).await,
+        Command::Show { task, format } => show::show(&task, format).await,
+        Command::Why { task: Some(task), format } => why::task(&task, format).await,
+        Command::Why { task: None, format } => why::board(format).await,
+        Command::Watch(format) => watch::watch(format).await,
+        Command::Cancel(targets) => act::act(Action::Cancel, targets, keep_all).await,
+        Command::Pause(targets) => act::act(Action::Pause, targets, keep_all).await,
+        Command::Resume(targets) => act::act(Action::Resume, targets, keep_all).await,
+        Command::Retry { targets, fresh, from_step } => {
+            act::act(Action::Retry, targets, RetryOptions { fresh, from_step }).await
+        }
+        Command::Reload(format) => act::reload(format).await,
+    }
+}
+
+/// A person can see an outage and give up, so only a script's follower has a limit.
+fn patient_client() -> Result<Client, Failure> {
+    let patience = if Stream::Err.is_terminal() { Duration::MAX } else { Duration::from_secs(60) };
+    Ok(Client::builder().patience(patience).build()?)
+}

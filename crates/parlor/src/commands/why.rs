@@ -1,0 +1,53 @@
+//! `why`.
+
+use parlor_sdk::Client;
+
+use crate::args::Format;
+use crate::exit::{Outcome, Status};
+use crate::ui::Stream::Out;
+use crate::ui::{Line, Page, Tone, print_json};
+
+pub async fn task(task: &str, format: Format) -> Outcome {
+    let why = Client::new()?.why(task).await?;
+    if format.json {
+        print_json(&why)?;
+        return Ok(Status::DONE);
+    }
+    let mut page = Page::new(Out);
+    page.say(&why.text);
+    if let Some(advice) = &why.advice {
+        page.blank().say(format!("{advice}:"));
+    }
+    if let Some(command) = &why.command {
+        page.command(command);
+    }
+    page.print()?;
+    Ok(Status::DONE)
+}
+
+pub async fn board(format: Format) -> Outcome {
+    let stalls = Client::new()?.stalls().await?;
+    if format.json {
+        print_json(&stalls)?;
+        return Ok(Status::DONE);
+    }
+    let mut page = Page::new(Out);
+    if stalls.is_empty() {
+        page.say("Nothing is stalled.");
+    }
+    let widest = stalls.iter().map(|stall| stall.reason.len() + 2).max().unwrap_or(0);
+    for stall in &stalls {
+        let reason = Tone::Alert.of(&stall.reason).pad(widest);
+        let command = Tone::Active.of(stall.command.as_deref().unwrap_or_default());
+        if !Out.is_terminal() {
+            page.row(reason.then(&stall.text).then("  ").then(command).flatten());
+            continue;
+        }
+        page.item(reason, &stall.text);
+        if !command.is_empty() {
+            page.row(Line::default().pad(widest).then(command).flatten());
+        }
+    }
+    page.print()?;
+    Ok(Status::DONE)
+}

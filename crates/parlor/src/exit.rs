@@ -1,0 +1,93 @@
+//! How a command ends.
+
+use std::process::ExitCode;
+
+use crate::serve;
+use crate::ui::{Line, Tone, note};
+
+pub type Outcome = Result<Status, Failure>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Status(pub u8);
+
+impl Status {
+    pub const DONE: Self = Self(0);
+    pub const FAILED: Self = Self(1);
+    pub const USAGE: Self = Self(2);
+    pub const WAITING: Self = Self(3);
+    pub const UNREACHABLE: Self = Self(4);
+    /// A script that exits with this gets another attempt.
+    pub const TRY_AGAIN: Self = Self(75);
+    /// What shells give for Ctrl-C.
+    pub const INTERRUPTED: Self = Self(130);
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        status.0.into()
+    }
+}
+
+pub struct Failure {
+    pub status: Status,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Failure {
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), hint: None }
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(Status::FAILED, message)
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Status::USAGE, message)
+    }
+
+    /// For a request whose values only the hub can check, so that `invalid` means bad usage.
+    pub fn blame_input(error: parlor_sdk::Error) -> Self {
+        let is_invalid = error.code() == Some("invalid");
+        let failure = Self::from(error);
+        if is_invalid { Self { status: Status::USAGE, ..failure } } else { failure }
+    }
+
+    pub fn hint(self, hint: impl Into<Option<String>>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
+    /// Says it on stderr, unwrapped, since it may quote a file or name a command.
+    pub fn report(self) -> Status {
+        let error = Tone::Bad.of("error: ").then(&self.message);
+        let hint = self.hint.map(|hint| Tone::Active.of("hint: ").then(hint));
+        let lines = [error].into_iter().chain(hint).flat_map(|text: Line| text.wrap(None));
+        note(|page| lines.fold(page, |page, line| page.row(line)));
+        self.status
+    }
+}
+
+impl From<parlor_sdk::Error> for Failure {
+    fn from(error: parlor_sdk::Error) -> Self {
+        use parlor_sdk::Error;
+
+        let status = match error {
+            Error::Refused(refusal) => return Self::refused(refusal.message).hint(refusal.hint),
+            Error::Unreachable { .. } => {
+                let hint = "Start it with `parlor up`, or check PARLOR_URL.".to_owned();
+                return Self::new(Status::UNREACHABLE, error.to_string()).hint(hint);
+            }
+            Error::NoHub { .. } | Error::Protocol(_) => Status::UNREACHABLE,
+            Error::Invalid(_) => Status::USAGE,
+            _ => Status::FAILED,
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+impl From<serve::Error> for Failure {
+    fn from(error: serve::Error) -> Self {
+        Self::new(Status(error.status), error.message)
+    }
+}
