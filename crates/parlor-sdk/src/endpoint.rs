@@ -175,3 +175,54 @@ impl Endpoint {
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write_hub_file(folder: &Path, port: u16) {
+        fs::create_dir_all(folder.join(".parlor")).unwrap();
+        let json = format!(r#"{{"url": "http://127.0.0.1:{port}", "token": "secret"}}"#);
+        fs::write(folder.join(HUB_FILE), json).unwrap();
+    }
+
+    fn locator(folder: &Path, url: Option<&str>) -> Locator {
+        Locator { url: url.map(Into::into), folder: Some(folder.into()), ..Locator::default() }
+    }
+
+    #[test]
+    fn the_nearest_file_is_read_again_and_never_swapped_for_one_further_up() {
+        let outer = tempfile::tempdir().unwrap();
+        let inner = outer.path().join("inner");
+        write_hub_file(outer.path(), 1);
+        write_hub_file(&inner, 2);
+        let locator = locator(&inner.join("deep/down"), None);
+        assert_eq!(locator.locate().unwrap().url(), "http://127.0.0.1:2");
+        fs::remove_file(inner.join(HUB_FILE)).unwrap();
+        assert!(matches!(locator.locate(), Err(Error::NoHub { .. })));
+        write_hub_file(&inner, 3);
+        assert_eq!(locator.locate().unwrap().url(), "http://127.0.0.1:3");
+    }
+
+    #[test]
+    fn the_files_token_goes_only_to_the_files_url() {
+        let folder = tempfile::tempdir().unwrap();
+        write_hub_file(folder.path(), 1);
+        let locate = |url| locator(folder.path(), Some(url)).locate();
+        assert_eq!(locate("http://127.0.0.1:1/").unwrap().authorization, "Bearer secret");
+        assert!(matches!(locate("http://127.0.0.1:2"), Err(Error::NoHub { .. })));
+        assert!(matches!(locate("127.0.0.1:1"), Err(Error::Invalid(_))));
+    }
+
+    #[test]
+    fn an_id_cannot_name_another_route() {
+        let hub = Endpoint::new(parse("http://127.0.0.1:1/fleet/").unwrap(), "token").unwrap();
+        let path = |id| {
+            let request = hub.request(Method::GET, &["tasks", id, "why"]).build().unwrap();
+            request.url().path().strip_prefix("/fleet/api/v1/").unwrap().to_owned()
+        };
+        assert_eq!(path("a/b?c"), "tasks/a%2Fb%3Fc/why");
+        assert_eq!(path(".."), "tasks/%22..%22/why");
+        assert_eq!(path(".\n."), "tasks/.%20./why");
+    }
+}

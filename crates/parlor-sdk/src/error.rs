@@ -1,6 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io, iter};
 
+use crate::Failure;
+use crate::worker::Outcome;
+
 /// Why an operation did not succeed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -40,6 +43,26 @@ pub enum Error {
         /// What went wrong.
         cause: io::Error,
     },
+    /// The turn must end, to wait for an answer, a child, a hold or a timer. Pass this on with
+    /// `?`: the handler runs again once the wait is over.
+    #[error("The turn is ending, in order to wait.")]
+    Waiting,
+    /// The turn is over, so it can report nothing more.
+    #[error("The turn is over.")]
+    Stopped,
+    /// Nobody answered a question in time.
+    #[error("The question `{key}` expired with no answer.")]
+    #[non_exhaustive]
+    QuestionExpired {
+        /// The question's key.
+        key: String,
+    },
+    /// A child task ended without completing.
+    #[error("{}", .0.complaint())]
+    CallFailed(Box<Outcome>),
+    /// Your own code, inside a step, a hold or a callback, gave this failure.
+    #[error("{0}")]
+    Handler(Failure),
 }
 
 impl Error {

@@ -1,4 +1,12 @@
 //! Write Parlor agents in Rust, and send them work.
+//!
+//! An agent is an async function of a [`Task`], which a [`Worker`] runs:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/painter.rs")]
+//! ```
+//!
+//! A [`Client`] starts, follows and answers tasks from outside.
 
 #![warn(missing_docs)]
 
@@ -7,11 +15,17 @@ mod endpoint;
 mod error;
 mod file;
 mod message;
+pub mod worker;
+
+use std::pin::Pin;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use client::Client;
 pub use error::{Error, Refusal};
 pub use file::File;
 pub use message::Message;
+#[doc(inline)]
+pub use worker::{Agent, Failure, Task, Worker};
 
 /// What the hub says about tasks. A later release may add fields to any of these.
 pub mod model {
@@ -20,4 +34,11 @@ pub mod model {
         Actor, Answer, Artifact, Blob, Cause, Content, Event, Fault, Part, Question, Reason, State,
         Task, Usage, Why, Worker,
     };
+}
+
+type Boxed<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// No lock here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -16,7 +16,7 @@ use parlor_wire::{Part, Question, SubmitAnswer, Task, Why};
 pub use self::follow::{Follow, Update};
 pub use self::requests::{Retry, Submission};
 use self::transport::Transport;
-use crate::endpoint::Locator;
+use crate::endpoint::{Endpoint, Locator};
 use crate::{Error, File, Message};
 
 /// A connection to a hub. Clones share it.
@@ -74,7 +74,9 @@ impl Builder {
     /// Finds what was not given, as [`Client::new`] does. It makes no request.
     pub fn build(self) -> Result<Client, Error> {
         let patience = self.patience.unwrap_or(Duration::from_secs(60));
-        let transport = Transport::new(Locator::new(self.url, self.token), patience)?;
+        let locator = Locator::new(self.url, self.token);
+        let endpoint = locator.locate()?;
+        let transport = Transport::new(locator, endpoint, patience);
         Ok(Client { transport: Arc::new(transport) })
     }
 }
@@ -89,6 +91,13 @@ impl Client {
     /// Begins a client with settings of your own.
     pub fn builder() -> Builder {
         Builder::default()
+    }
+
+    /// It never gives up, because a handler is cancelled when its turn is lost.
+    pub(crate) fn for_handlers(locator: Locator, endpoint: Endpoint) -> Self {
+        let transport = Transport::new(locator, endpoint, Duration::MAX);
+        transport.note_reached();
+        Self { transport: Arc::new(transport) }
     }
 
     /// The hub's address, as last known.

@@ -1,12 +1,11 @@
 //! Requests that have options.
 
-use std::pin::Pin;
 use std::time::Duration;
 
 use parlor_wire::{RetryOptions, Submit, Task};
 use serde_json::Value;
 
-use crate::{Client, Error, Message};
+use crate::{Boxed, Client, Error, Message};
 
 /// A task that is about to be sent. See [`Client::send`].
 #[derive(Debug)]
@@ -61,7 +60,7 @@ impl Submission {
 
 impl IntoFuture for Submission {
     type Output = Result<Task, Error>;
-    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+    type IntoFuture = Boxed<Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
@@ -100,7 +99,7 @@ impl Retry {
 
 impl IntoFuture for Retry {
     type Output = Result<Task, Error>;
-    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+    type IntoFuture = Boxed<Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move { self.client.retry_with(&self.task, &self.options).await })

@@ -1,7 +1,7 @@
 //! Requests that ride out an outage.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response};
@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::Error;
 use crate::endpoint::{Endpoint, Locator};
+use crate::{Error, lock};
 
 /// How long the hub may say nothing before the connection is taken for dead.
 pub(super) const SILENCE: Duration = Duration::from_secs(30);
@@ -33,13 +33,13 @@ pub(super) struct Outage {
 }
 
 impl Transport {
-    pub fn new(locator: Locator, patience: Duration) -> Result<Self, Error> {
-        let endpoint = Mutex::new(locator.locate()?);
-        Ok(Self { locator, endpoint, patience, was_reached: AtomicBool::new(false) })
+    pub fn new(locator: Locator, endpoint: Endpoint, patience: Duration) -> Self {
+        let endpoint = Mutex::new(endpoint);
+        Self { locator, endpoint, patience, was_reached: AtomicBool::new(false) }
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        self.endpoint.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.endpoint).clone()
     }
 
     pub fn note_reached(&self) {
@@ -51,7 +51,7 @@ impl Transport {
         let Some(found) = self.locator.locate().ok().filter(|found| !found.is_same(tried)) else {
             return false;
         };
-        *self.endpoint.lock().unwrap_or_else(PoisonError::into_inner) = found;
+        *lock(&self.endpoint) = found;
         true
     }
 
