@@ -29,7 +29,7 @@ pub async fn run(operation: &[&str]) -> Result<ExitCode, Failure> {
 }
 
 async fn perform(operation: &[&str]) -> Result<(), Failure> {
-    let client = Client::new()?;
+    let client = Client::builder().wait_for_hub().build()?;
     let printed = match *operation {
         ["send", agent, text] => brief(client.send(agent, text).await?),
         ["send", agent, text, options] => {

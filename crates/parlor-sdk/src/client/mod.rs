@@ -49,6 +49,7 @@ pub struct Builder {
     url: Option<String>,
     token: Option<String>,
     patience: Option<Duration>,
+    waits_for_hub: bool,
 }
 
 impl Builder {
@@ -71,12 +72,21 @@ impl Builder {
         self
     }
 
+    /// Is patient from the first request on, for a program that may start while the hub is down.
+    pub fn wait_for_hub(mut self) -> Self {
+        self.waits_for_hub = true;
+        self
+    }
+
     /// Finds what was not given, as [`Client::new`] does. It makes no request.
     pub fn build(self) -> Result<Client, Error> {
         let patience = self.patience.unwrap_or(Duration::from_secs(60));
         let locator = Locator::new(self.url, self.token);
         let endpoint = locator.locate()?;
         let transport = Transport::new(locator, endpoint, patience);
+        if self.waits_for_hub {
+            transport.note_reached();
+        }
         Ok(Client { transport: Arc::new(transport) })
     }
 }
