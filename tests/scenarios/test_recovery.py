@@ -63,8 +63,7 @@ def test_a_blocked_event_loop_keeps_its_lease(fleet, hub):
     fleet.until_marked("blocking")
     # By the hub's own clock, two leases go by.
     hub.reach(hub.send("absent", "tick", deadline="6s"), "failed")
-    if fleet.language != "rust":
-        until(lambda: "block" in worker.said().lower() and task in worker.said(), "the warning")
+    until(lambda: "block" in worker.said().lower() and task in worker.said(), "the warning")
     fleet.open_gate()
     assert fleet.result(task) == "unblocked"
     assert hub.task(task)["turns"] == 1

@@ -82,9 +82,10 @@ class Turn:
             self._silence()
             self.runner = self.loop.create_task(self._end(ABANDON))
 
-    def stop(self, reason: str) -> None:
+    def stop(self, reason: str | None) -> None:
         if not self.is_over:
-            log.warning("Task %s was stopped: %s.", self.task, reason.rstrip("."))
+            if reason:
+                log.warning("Task %s was stopped: %s.", self.task, reason.rstrip("."))
             self._silence()
         self._is_stopped = True
         for _, reply in self.unanswered.values():
