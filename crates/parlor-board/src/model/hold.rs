@@ -7,6 +7,8 @@ use super::TaskId;
 pub struct Hold {
     /// The owner, then each descendant that has borrowed it from the one before.
     pub holders: Vec<Claim>,
+    /// In the order in which they will have it. That order never changes, so a wait that closed
+    /// no cycle when it began cannot close one later.
     pub waiters: Vec<Claim>,
 }
 
@@ -37,30 +39,27 @@ impl Hold {
         self.user().is_none_or(|user| claim.descends_from(user))
     }
 
-    /// The waiters that cannot have the hold until `task` has had it and let go.
-    ///
-    /// A waiter whose ancestor is ahead of it will borrow, and so passes all but that ancestor's
-    /// other descendants.
-    pub(crate) fn blocked_by(&self, task: TaskId) -> Vec<TaskId> {
+    /// Puts a claim in line. One that will borrow from an ancestor goes behind that ancestor's
+    /// other borrowers, and any other goes last.
+    pub(crate) fn enqueue(&mut self, claim: Claim) {
         let line = || self.holders.iter().chain(&self.waiters);
-        let Some((place, blocker)) = line().enumerate().find(|(_, claim)| claim.task == task)
-        else {
-            return Vec::new();
+        let behind = |lender: &TaskId| {
+            let next = line().position(|other| other.task == *lender)? + 1;
+            Some(next + line().skip(next).take_while(|other| other.descends_from(*lender)).count())
         };
-        let is_holder = place < self.holders.len();
-        let is_blocked = |at: usize, waiter: &Claim| {
-            let lender = || {
-                let ahead = |id: &&TaskId| line().take(at).any(|claim| claim.task == **id);
-                waiter.ancestors.iter().rev().find(ahead)
-            };
-            let passes = || lender().is_some_and(|lender| !blocker.descends_from(*lender));
-            !waiter.descends_from(task) && (is_holder || !passes())
+        let place = claim.ancestors.iter().rev().find_map(behind);
+        let at = place.map_or(self.waiters.len(), |place| place.saturating_sub(self.holders.len()));
+        self.waiters.insert(at, claim);
+    }
+
+    /// The waiters that cannot have the hold until `task` has had it and let go.
+    pub(crate) fn blocked_by(&self, task: TaskId) -> Vec<TaskId> {
+        let behind = if self.is_held_by(task) {
+            Some(0)
+        } else {
+            self.waiters.iter().position(|claim| claim.task == task).map(|at| at + 1)
         };
-        line()
-            .enumerate()
-            .skip(self.holders.len().max(place + 1))
-            .filter(|(at, waiter)| is_blocked(*at, waiter))
-            .map(|(_, waiter)| waiter.task)
-            .collect()
+        let waiters = behind.map_or(&[][..], |at| &self.waiters[at..]).iter();
+        waiters.filter(|waiter| !waiter.descends_from(task)).map(|waiter| waiter.task).collect()
     }
 }

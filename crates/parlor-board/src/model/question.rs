@@ -1,4 +1,4 @@
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{Actor, By, Content, Part, QuestionId, TaskId, Timestamp, is_default, text_of};
@@ -65,7 +65,7 @@ pub struct Answer {
     /// For a choice or an approval: the choice as the agent spelt it.
     pub text: String,
     /// The value that passed the schema.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "present")]
     pub data: Option<Value>,
     /// Whatever else came with it, such as files.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -75,6 +75,11 @@ pub struct Answer {
     pub message_id: Option<String>,
     pub by: By,
     pub at: Timestamp,
+}
+
+/// A stored `null` is a value, not the lack of one.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
 impl Form {
@@ -139,7 +144,7 @@ fn choose(choices: &[String], text: &str) -> Result<String, String> {
     let typed = as_typed(text);
     let squeezed = |text: &str| as_typed(text).replace(' ', "");
     let mut alike = choices.iter().filter(|choice| squeezed(choice) == squeezed(&typed));
-    let only_alike = alike.next().filter(|_| alike.next().is_none());
+    let only_alike = alike.next().filter(|_| !typed.is_empty() && alike.next().is_none());
     let numbered = || choices.get(typed.parse::<usize>().ok()?.checked_sub(1)?);
     let exact = choices.iter().find(|choice| choice.trim() == text.trim());
     exact.or(only_alike).or_else(numbered).cloned().ok_or_else(|| {

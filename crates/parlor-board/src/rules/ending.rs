@@ -9,6 +9,11 @@ pub(super) const AT_ONCE: usize = 8;
 
 pub(super) fn end(tx: &mut Tx<'_>, id: TaskId, by: &By, end: End) -> Ruling {
     turns::vacate(tx, id, Some(format!("the task is {}", end.state.as_str())))?;
+    conclude(tx, id, by, end)
+}
+
+/// Ends a task whose turn, if it had one, has been vacated.
+pub(super) fn conclude(tx: &mut Tx<'_>, id: TaskId, by: &By, end: End) -> Ruling {
     for question in tx.task(id)?.questions.own.clone() {
         questions::close(tx, question, by, Closure::Withdrawn)?;
     }

@@ -10,13 +10,15 @@ use crate::{
 
 pub(super) fn take(tx: &mut Tx<'_>, id: TaskId, name: &str, is_copy: bool) -> Ruling<Outcome> {
     check_name("hold", name)?;
-    if !is_copy {
+    let has_claim = tx.task(id)?.holds.iter().any(|held| held == name);
+    // With no claim, the first copy was refused, and so left no trace.
+    if !is_copy || !has_claim {
         let mut repeats = repeats(tx, id, name)?;
         repeats.count(tx.task(id)?.attempts.turns);
         tx.remember(id, name, MemoBody::Hold(repeats))?;
-        if !tx.task(id)?.holds.iter().any(|held| held == name) {
-            join(tx, id, name)?;
-        }
+    }
+    if !has_claim {
+        join(tx, id, name)?;
     }
     let hold = tx.read::<Hold>(&Key::Hold(name.to_owned()))?;
     if !hold.is_some_and(|hold| hold.waiters.iter().any(|claim| claim.task == id)) {
@@ -47,7 +49,7 @@ fn join(tx: &mut Tx<'_>, id: TaskId, name: &str) -> Ruling {
         return tx.emit_own(id, What::HoldTaken(name.to_owned()));
     }
     check_room(hold.waiters.len(), limits::LINE, "tasks in line for a hold")?;
-    hold.waiters.push(claim);
+    hold.enqueue(claim);
     refuse_cycle(tx, id)?;
     tx.emit_own(id, What::HoldQueued(name.to_owned()))
 }
@@ -81,8 +83,8 @@ fn leave(tx: &mut Tx<'_>, id: TaskId, name: &str) -> Ruling {
     hold.waiters.retain(|claim| claim.task != id);
 
     let mut granted = Vec::new();
-    while let Some(at) = hold.waiters.iter().position(|claim| hold.is_free_for(claim)) {
-        let claim = hold.waiters.remove(at);
+    while hold.waiters.first().is_some_and(|claim| hold.is_free_for(claim)) {
+        let claim = hold.waiters.remove(0);
         granted.push(claim.task);
         hold.holders.push(claim);
     }

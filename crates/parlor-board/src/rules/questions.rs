@@ -21,7 +21,10 @@ pub(super) fn ask(tx: &mut Tx<'_>, id: TaskId, ask: &Ask) -> Ruling<Outcome> {
         let question = tx.question(known)?;
         let closure = question.closure.clone();
         if question.prompt == ask.prompt {
-            tx.remember(id, &ask.key, MemoBody::Question { id: known, changes: 0, answered })?;
+            // A second copy of this turn's own report does not show that the question is steady.
+            if !tx.task(id)?.waits.questions.contains(&known) {
+                tx.remember(id, &ask.key, MemoBody::Question { id: known, changes: 0, answered })?;
+            }
             return match closure {
                 Some(closure) => Ok(Outcome::Closed(closure)),
                 None => wait_for(tx, id, known),

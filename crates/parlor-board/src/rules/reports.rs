@@ -125,7 +125,8 @@ pub(super) fn artifact(tx: &mut Tx<'_>, id: TaskId, chunk: &Chunk) -> Ruling {
     let whole = (!chunk.append && chunk.last).then(|| Fingerprint::of(&chunk.parts));
     let append = match tx.memo(id, MemoKind::Artifact, &chunk.name)? {
         Some(MemoBody::Artifact { whole: known, .. }) if whole.is_some() && whole == *known => {
-            return Ok(());
+            // The draft is now this turn's, to add to.
+            return tx.remember(id, &chunk.name, MemoBody::Artifact { turn, whole });
         }
         // Each turn streams its own draft, since it runs the same code again.
         Some(MemoBody::Artifact { turn: begun, .. }) => chunk.append && *begun == turn,

@@ -104,7 +104,7 @@ pub(super) fn end(tx: &mut Tx<'_>, id: TaskId, ending: &Ending) -> Ruling {
         parking::turn_went_well(tx, id)?;
         vacate(tx, id, None)?;
         let message = message.as_deref().map(|text| clip(text, limits::DETAIL_CHARS));
-        ending::end(tx, id, &by, End { state, message, fault: fault.map(bounded) })
+        ending::conclude(tx, id, &by, End { state, message, fault: fault.map(bounded) })
     };
     match ending {
         Ending::Abandon => give_back(tx, id, "its runner shut down", None),
@@ -164,6 +164,7 @@ fn give_back(tx: &mut Tx<'_>, id: TaskId, why: &str, stop: Option<String>) -> Ru
         return suspend(tx, id, stop);
     }
     vacate(tx, id, stop)?;
+    tx.set_phase(id, Phase::Queued)?;
     tx.emit(id, &By::HUB, What::Interrupted(why.to_owned()))
 }
 
@@ -193,19 +194,21 @@ fn crash(
     task.attempts.last_fault = Some(fault.without_detail());
     if parked {
         budget::refund_turn(tx, id)?;
+        tx.set_phase(id, Phase::Queued)?;
         return tx.emit(id, &By::HUB, What::Crashed { fault, retry_at: None, parked });
     }
     task.attempts.failures += 1;
     let failures = task.attempts.failures;
     let retry_at = (failures < allowed).then(|| now + after.unwrap_or(backoff(id, failures)));
     task.queue.backoff_until = retry_at;
-    let summary = format!("{} (after {})", fault.message, count(failures.into(), "attempt"));
-    let last = Fault::new(&fault.code, summary);
-    tx.emit(id, &By::HUB, What::Crashed { fault, retry_at, parked })?;
-    if retry_at.is_none() {
-        ending::fail(tx, id, None, last)?;
+    if retry_at.is_some() {
+        tx.set_phase(id, Phase::Queued)?;
+        return tx.emit(id, &By::HUB, What::Crashed { fault, retry_at, parked });
     }
-    Ok(())
+    let summary = format!("{} (after {})", fault.message, count(failures.into(), "attempt"));
+    let last = Some(Fault::new(&fault.code, summary));
+    tx.emit(id, &By::HUB, What::Crashed { fault, retry_at, parked })?;
+    ending::conclude(tx, id, &By::HUB, End { state: State::Failed, message: None, fault: last })
 }
 
 /// Grows fourfold, less up to a quarter by the task's id so that tasks do not return in step.
@@ -214,7 +217,7 @@ fn backoff(id: TaskId, failures: u32) -> Duration {
     full - full * (id.bits() % 256) as u32 / 1024
 }
 
-/// Frees all that a running turn occupies, and leaves the task queued.
+/// Frees all that a running turn occupies. The caller then gives the task its next phase.
 pub(super) fn vacate(tx: &mut Tx<'_>, id: TaskId, stop: Option<String>) -> Ruling {
     let task = tx.task(id)?;
     let Some(number) = task.turn().map(|turn| turn.number) else { return Ok(()) };
@@ -223,7 +226,7 @@ pub(super) fn vacate(tx: &mut Tx<'_>, id: TaskId, stop: Option<String>) -> Rulin
     parking::turn_ended(tx, &agent, id)?;
     tx.thread_mut(thread)?.running = None;
     tx.effects.push(Effect::TurnEnded { turn: TurnId { task: id, number }, stop });
-    tx.set_phase(id, Phase::Queued)
+    Ok(())
 }
 
 /// Notes that the turn met a wait that is not over.

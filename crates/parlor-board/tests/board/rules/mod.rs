@@ -1,0 +1,13 @@
+//! An example of each rule.
+
+mod answers;
+mod budgets;
+mod callers;
+mod holds;
+mod notices;
+mod operating;
+mod parking;
+mod questions;
+mod replay;
+mod trees;
+mod turns;
