@@ -11,6 +11,7 @@ import type { FromLink, Greeting, Outgoing, ToLink } from "./messages.js";
 import { Outbox } from "./outbox.js";
 
 const REMIND_MS = 30_000;
+const RESEND_MS = 500;
 /** After `welcome`, these blame one frame. Before it, that frame can only be the `hello`. */
 const BAD_FRAME = ["invalid", "limit"];
 const HOPELESS = ["unauthorized", "forbidden", "unknown_agent", "unsupported_version"];
@@ -20,6 +21,7 @@ export class Link {
   readonly #turns = new Map<string, wire.TurnRef>();
   readonly #outbox = new Outbox();
   #open: { connection: Connection; maxFrameBytes: number } | undefined;
+  #resending: NodeJS.Timeout | undefined;
   #draining = false;
   #complainedAt = -Infinity;
   /** Heartbeats since the main thread last showed that it runs. */
@@ -62,7 +64,7 @@ export class Link {
       const culprit = BAD_FRAME.includes(code) ? this.#outbox.blame() : undefined;
       if (culprit) this.#refuse(culprit, { code, message, hint });
       this.#outbox.rewind();
-      this.#complain(reason);
+      this.#complain(`${this.greeting.agent} is not connected. ${describe(reason)}`);
       // At once, to keep the turns, unless connections are being lost as fast as they are made.
       if (wasWelcomed) pauseMs = performance.now() - began > 1000 ? 0 : 25;
       await delay(pauseMs);
@@ -109,6 +111,8 @@ export class Link {
       this.#stop(frame, frame.reason);
     } else if (frame.reply.status === "refused" && frame.reply.error.code === "stale") {
       this.#stop(frame, frame.reply.error.message);
+    } else if (frame.reply.status === "refused" && frame.reply.error.code === "unavailable") {
+      this.#resendSoon(frame.reply.error);
     } else {
       const report = this.#outbox.settle(frame);
       if (report?.ends && frame.reply.status !== "refused") this.#turns.delete(wire.turnId(frame));
@@ -117,8 +121,18 @@ export class Link {
     this.#flush();
   }
 
+  /** The hub could not store a report. Work that is done is worth offering again. */
+  #resendSoon(error: wire.Refusal): void {
+    this.#complain(`The hub cannot store reports of ${this.greeting.agent}. ${error.message}`);
+    this.#resending ??= setTimeout(() => {
+      this.#resending = undefined;
+      this.#outbox.rewind();
+      this.#flush();
+    }, RESEND_MS);
+  }
+
   #flush(): void {
-    if (!this.#open) return;
+    if (!this.#open || this.#resending) return;
     const { connection, maxFrameBytes } = this.#open;
     for (let report; (report = this.#outbox.next());) {
       const { task, turn, seq, json } = report;
@@ -150,10 +164,10 @@ export class Link {
     this.post({ type: "stop", task, turn, reason });
   }
 
-  #complain(reason: ParlorError): void {
+  #complain(trouble: string): void {
     if (performance.now() - this.#complainedAt < REMIND_MS) return;
     this.#complainedAt = performance.now();
-    say(`${this.greeting.agent} is not connected. ${describe(reason)} Retrying.`);
+    say(`${trouble} Retrying.`);
   }
 
   #watchMainThread(): void {

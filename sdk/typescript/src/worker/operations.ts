@@ -72,11 +72,16 @@ class Operations {
   async step<T>(key: string, action: () => unknown): Promise<T> {
     this.#use("step", key);
     if (Object.hasOwn(this.frame.steps, key)) return this.frame.steps[key] as T;
-    return this.turn.work(async () => {
+    const runAndSave = async () => {
       const what = `The result of step \`${key}\``;
       const { value } = JSON.parse(toJson({ value: (await action()) ?? null }, what)) as { value: T };
       await this.turn.request({ op: "step", key, value }, what);
       return value;
+    };
+    return this.turn.work(runAndSave).catch((error: unknown) => {
+      // Nothing was saved, so the handler may try the step again.
+      this.#used.delete(key);
+      throw error;
     });
   }
 
@@ -188,10 +193,12 @@ class Operations {
   /** Claims a key, and gives the words that name its operation in errors. */
   #use(kind: string, key: string): string {
     const what = `The ${kind} \`${checkText(key, `The key of a ${kind}`)}\``;
-    if (this.#used.has(what)) {
-      throw new UsageError(`${what} is used twice in one turn. Give each its own key, such as \`${key}-2\`.`);
+    if (this.#used.has(key)) {
+      throw new UsageError(
+        `The key \`${key}\` is used twice in one turn. Give each step, question, call and sleep its own.`,
+      );
     }
-    this.#used.add(what);
+    this.#used.add(key);
     return what;
   }
 }
