@@ -101,6 +101,18 @@ def test_unanswered_reports_are_sent_again_and_a_stale_one_cancels_the_handler(f
     assert peer.hear("report")["task"] == "t2"
 
 
+@pytest.mark.parametrize("fleet", ["python"], indirect=True)
+def test_a_result_is_offered_again_while_the_hub_cannot_write(scripted):
+    _, accept = scripted
+    peer = accept()
+    peer.hear("hello")
+    peer.say("welcome", **WELCOME, reclaimed=[])
+    peer.give_turn("echo kept")
+    first = peer.hear("report")
+    peer.reply(first, status="refused", error={"code": "unavailable", "message": "Disk full."})
+    assert peer.hear("report")["report"] == first["report"]
+
+
 def test_a_silent_hub_is_dialled_again_and_a_turn_it_took_back_is_cancelled(fleet, scripted):
     _, accept = scripted
     peer = accept()

@@ -47,6 +47,15 @@ def check(response: httpx.Response) -> None:
     raise error
 
 
+def _body(response: httpx.Response) -> Any:
+    check(response)
+    try:
+        return response.json()
+    except ValueError:
+        message = f"{response.url} did not answer with JSON."
+        raise ParlorError("internal", message, "Check PARLOR_URL.") from None
+
+
 def describe(error: Exception) -> str:
     return str(error) or type(error).__name__
 
@@ -104,8 +113,7 @@ class Http:
                 arguments = self.arguments(request)
                 if amend:
                     amend(arguments)
-                check(response := self.pool.request(**arguments))
-                return response.json()
+                return _body(self.pool.request(**arguments))
             except LOST as error:
                 time.sleep(_pause(outage, request, error))
 
@@ -113,8 +121,7 @@ class Http:
         outage = Outage(self.patience)
         while True:
             try:
-                check(response := await self.async_pool.request(**self.arguments(request)))
-                return response.json()
+                return _body(await self.async_pool.request(**self.arguments(request)))
             except LOST as error:
                 await asyncio.sleep(_pause(outage, request, error))
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 from ._ending import ABANDON, SUSPEND, ending_for
 from ._errors import ParlorError, TurnOver, refusal
 from ._files import Blobs, apack, draft_content
-from ._locate import log
+from ._locate import Outage, log
 from ._values import Json, encode, string, through_json
 
 _MOST_UNANSWERED = 256
@@ -244,7 +244,8 @@ class Turn:
             await self._quiet()  # The next turn should not have to repeat a running step.
         if self.is_over:
             return
-        if self._must_wait and ending is not SUSPEND and "error" not in ending:
+        went_on = self._unwound or (self._must_wait and ending["op"] == "complete")
+        if went_on and ending is not SUSPEND:
             self._warn_swallowed()
         await self._end(ending)
 
@@ -254,18 +255,27 @@ class Turn:
         if fault := ending.get("error"):
             log.warning("Task %s raised:\n%s", self.task, fault["detail"].rstrip())
         try:
-            if not self._is_stopped:
-                await self._exchange(ending, "The handler's result")
+            await self._insist(ending)
         except ParlorError as error:
             log.warning("The end of task %s was refused: %s", self.task, error)
-            if not self._is_stopped:
-                # With no traceback it fits any frame.
-                fallback = ending_for(error)
-                del fallback["error"]["detail"]
-                with contextlib.suppress(ParlorError):
-                    await self._exchange(fallback)
+            fallback = ending_for(error)
+            del fallback["error"]["detail"]  # So that it fits any frame.
+            with contextlib.suppress(ParlorError):
+                await self._insist(fallback)
         finally:
             self.link.forget(self)
+
+    async def _insist(self, ending: Json) -> None:
+        """Giving up while the hub cannot write would lose the result and leave the turn running."""
+        outage = Outage()
+        while not self._is_stopped:
+            try:
+                await self._exchange(ending, "The handler's result")
+                return
+            except ParlorError as error:
+                if error.code != "unavailable":
+                    raise
+                await asyncio.sleep(outage.pause_after(error))
 
 
 def _strand() -> object:
