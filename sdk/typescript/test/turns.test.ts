@@ -82,7 +82,7 @@ test("steps are found by their own keys, pass through JSON, and may be tried aga
     await task.step("saved", () => assert.fail("it ran again")),
     await task.step("constructor", () => Promise.reject(new Error("flaky"))).catch(() => "caught"),
     await task.step("constructor", (n: number) => ({ n, gone: undefined }), 2).then(Object.keys),
-    await task.step("nothing", () => undefined),
+    (await task.step("nothing", (): void => undefined)) satisfies null,
   ];
   const { peer } = await beginTurn(t, handler, { steps: { saved: null } });
   assert.deepEqual((await peer.expect("step", OK)).report.value, { n: 2 });

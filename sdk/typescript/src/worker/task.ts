@@ -4,7 +4,7 @@ import type { ParlorFile } from "../file.js";
 import type { Actor, Content, Json, Message, Question, Result, Said, Usage } from "../types.js";
 
 /** A step's result after it has passed through JSON, where nothing becomes `null`. */
-export type Saved<T> = undefined extends T ? NonNullable<T> | null : T;
+export type Saved<T> = undefined extends T ? Exclude<T, void> | null : T;
 
 export interface AskOptions {
   /** Ask a person, even when the caller is a stranger or an agent. */
