@@ -1,5 +1,8 @@
 //! Fixed bounds that keep every record, and every decision, small.
 
+use crate::words::clip;
+use crate::{Refusal, RefusalKind};
+
 /// Bytes of steps, progress and inline artifacts that one task may store.
 pub const TASK_BYTES: u64 = 64 << 20;
 /// Bytes of log that one task keeps.
@@ -22,3 +25,14 @@ pub const HOLDS: usize = 100;
 pub const DEPENDENCIES: usize = 100;
 /// Tasks in line for one thread, one hold or one dependency.
 pub const LINE: usize = 10_000;
+
+/// Checks a key, or the name of a hold, an artifact or a thread.
+pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {
+    if name.is_empty() || name.len() > NAME_BYTES || name.contains(char::is_control) {
+        return Err(RefusalKind::Invalid.because(format!(
+            "The {what} {:?} must be 1 to {NAME_BYTES} bytes, with no control characters.",
+            clip(name, 60)
+        )));
+    }
+    Ok(())
+}

@@ -1,29 +1,18 @@
 //! HTTP requests to addresses that the operator configured.
 
 use std::error::Error;
-use std::time::Duration;
 
+use reqwest::header::HeaderMap;
 use reqwest::redirect::Policy;
-use serde::Serialize;
 use url::Url;
 
-/// Posts JSON and expects a success. An error names no URL, since a webhook's URL is a secret.
-pub async fn post_json(
-    url: &Url,
-    headers: &[(String, String)],
-    body: &impl Serialize,
-    timeout: Duration,
-) -> Result<(), String> {
-    // This fails only if a provider is already installed, which is as good.
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut client = reqwest::Client::builder().timeout(timeout).redirect(Policy::none());
+/// Expects a success. An error names no URL, since a webhook's URL is a secret.
+pub async fn post(url: &Url, headers: HeaderMap, body: String) -> Result<(), String> {
+    let mut client = reqwest::Client::builder().redirect(Policy::none());
     if url.scheme() == "http" {
-        client = client.tls_certs_only([]);
+        client = client.tls_certs_only([]).no_proxy();
     }
-    let mut request = client.build().map_err(describe)?.post(url.clone()).json(body);
-    for (name, value) in headers {
-        request = request.header(name, value);
-    }
+    let request = client.build().map_err(describe)?.post(url.clone()).headers(headers).body(body);
     match request.send().await.map_err(describe)?.status() {
         status if status.is_success() => Ok(()),
         status => Err(format!("the webhook answered {status}")),

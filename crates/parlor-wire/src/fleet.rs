@@ -45,6 +45,8 @@ json_types! {
     }
 
     /// Why a task is where it is.
+    #[derive(Default)]
+    #[non_exhaustive]
     pub struct Why {
         /// From the task that was asked about to the root cause.
         pub chain: Vec<Cause>,
@@ -58,6 +60,8 @@ json_types! {
         pub command: Option<String>,
     }
 
+    #[derive(Default)]
+    #[non_exhaustive]
     pub struct Cause {
         pub task: String,
         pub agent: String,

@@ -248,3 +248,14 @@ json_types! {
         pub key: String,
     }
 }
+
+impl Report {
+    /// It is a turn's last.
+    pub fn ends_turn(&self) -> bool {
+        use Report::{Abandon, Complete, Fail, Reject, Retry, Suspend};
+        matches!(
+            self,
+            Complete { .. } | Suspend | Retry { .. } | Fail { .. } | Reject { .. } | Abandon
+        )
+    }
+}

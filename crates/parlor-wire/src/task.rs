@@ -123,6 +123,7 @@ json_types! {
 
     /// What went wrong. Strangers never see it.
     #[derive(Default)]
+    #[non_exhaustive]
     pub struct Fault {
         /// The kind of failure, such as an exception's class.
         pub code: String,

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::submit::{self, Opening};
-use super::tx::check_name;
 use super::{Ruling, Tx, budget, turns};
+use crate::limits::check_name;
 use crate::{
     By, Call, Key, Lineage, MemoBody, MemoKind, Outcome, RefusalKind, State, Submit, TaskId, What,
 };

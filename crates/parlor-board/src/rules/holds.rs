@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::tx::{check_name, check_room};
+use super::tx::check_room;
 use super::{Ruling, Tx, turns};
+use crate::limits::check_name;
 use crate::{
     By, Claim, Hold, Key, MemoBody, MemoKind, Outcome, RefusalKind, Repeats, TaskId, What, limits,
 };

@@ -1,7 +1,8 @@
 //! Asking, rising, answering.
 
-use super::tx::{check_name, check_room};
+use super::tx::check_room;
 use super::{Ruling, Tx, ending, notices, turns};
+use crate::limits::check_name;
 use crate::words::headline;
 use crate::{
     Actor, Addressee, Answer, Ask, By, Closure, Content, Form, Key, MemoBody, MemoKind, Message,

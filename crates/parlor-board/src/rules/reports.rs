@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::submit::check_parts;
-use super::tx::check_name;
 use super::{Ruling, Tx, budget, children, ending, holds, questions, turns};
+use crate::limits::check_name;
 use crate::words::clip;
 use crate::{
     Chunk, Fingerprint, MemoBody, MemoKind, Outcome, RefusalKind, Repeats, Report, Spend, TaskId,

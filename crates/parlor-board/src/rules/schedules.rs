@@ -6,6 +6,10 @@ use crate::{Actor, By, Key, Outcome, ScheduleState, ScheduledRun, Submit, TaskId
 
 /// However many runs were missed, one is made: the next is always worked out from now.
 pub(super) fn run(tx: &mut Tx<'_>, run: &ScheduledRun) -> Ruling<Outcome> {
+    // The driver's "next" has passed on the way here. Storing it would make one run count twice.
+    if run.next_at <= tx.now {
+        return Ok(Outcome::NextRun(run.next_at));
+    }
     let key = Key::Schedule(run.name.clone());
     let known = tx.read::<ScheduleState>(&key)?.cloned();
     let last_task = known.as_ref().and_then(|state| state.last_task);

@@ -1,7 +1,8 @@
 //! Putting a new task on the board.
 
-use super::tx::{check_name, check_room};
+use super::tx::check_room;
 use super::{Ruling, Tx, budget, ending};
+use crate::limits::check_name;
 use crate::words::{clip, headline, suggest};
 use crate::{
     Actor, By, Content, Fingerprint, Key, Lineage, Message, Part, Phase, Refusal, RefusalKind,

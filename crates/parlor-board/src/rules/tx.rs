@@ -6,7 +6,7 @@ use super::{Context, Decision, Effect, Halt, Lookup, Records, Ruling};
 use crate::{
     AgentState, By, Event, Key, Memo, MemoBody, MemoKind, Outcome, Phase, Policy, Question,
     QuestionId, Record, Refusal, RefusalKind, Rules, Stored, Task, TaskId, Thread, ThreadId,
-    Timestamp, What, limits, words::clip,
+    Timestamp, What,
 };
 
 pub(super) struct Tx<'a> {
@@ -202,17 +202,6 @@ fn no_question(id: QuestionId) -> Halt {
 
 fn damaged(key: &Key) -> Halt {
     RefusalKind::Internal.because(format!("The board has lost the record {key:?}.")).into()
-}
-
-/// Checks a key, or the name of a hold, an artifact or a thread.
-pub(super) fn check_name(what: &str, name: &str) -> Ruling {
-    if name.is_empty() || name.len() > limits::NAME_BYTES || name.contains(char::is_control) {
-        let (shown, most) = (clip(name, 60), limits::NAME_BYTES);
-        let message =
-            format!("The {what} {shown:?} must be 1 to {most} bytes, with no control characters.");
-        return Err(RefusalKind::Invalid.because(message).into());
-    }
-    Ok(())
 }
 
 /// Refuses one more of something of which there are already `count`.

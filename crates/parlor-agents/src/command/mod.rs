@@ -1,0 +1,157 @@
+//! Any program as an agent: one process for each turn.
+
+mod files;
+
+use std::collections::HashMap;
+use std::io;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use parlor_hub::board::TaskId;
+use parlor_hub::board::words::headline;
+use parlor_hub::{Principal, ScriptTurn};
+use parlor_wire::frames::Report;
+use tokio::io::AsyncReadExt;
+use tokio::process::ChildStderr;
+
+use crate::Exit;
+use crate::driver::{Agent, LocalTurn, fault, retry};
+use crate::process::{Launch, Launcher, Program};
+use files::Workspace;
+
+/// `EX_TEMPFAIL`.
+const TRY_AGAIN: i32 = 75;
+const LOG_CHUNK: usize = 16 << 10;
+
+pub(crate) struct Script {
+    pub program: Program,
+    pub launcher: Arc<Launcher>,
+    pub occupied: Arc<Occupied>,
+}
+
+/// Keeps a task's next turn from starting while its last turn's process is still dying.
+#[derive(Default)]
+pub(crate) struct Occupied(Mutex<HashMap<TaskId, Weak<tokio::sync::Mutex<()>>>>);
+
+impl Occupied {
+    fn seat(&self, task: TaskId) -> Arc<tokio::sync::Mutex<()>> {
+        let mut seats = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        seats.retain(|_, seat| seat.strong_count() > 0);
+        let seat = seats.get(&task).and_then(Weak::upgrade).unwrap_or_default();
+        seats.insert(task, Arc::downgrade(&seat));
+        seat
+    }
+}
+
+#[async_trait]
+impl Agent for Script {
+    async fn run(&self, turn: &LocalTurn) -> Result<Report, Report> {
+        let _seat = self.occupied.seat(turn.id.task).lock_owned().await;
+        if turn.stop.is_cancelled() {
+            return Err(Report::Abandon);
+        }
+        self.run_process(turn)
+            .await
+            .map_err(|error| retry("io", format!("the hub could not run the command: {error}")))
+    }
+}
+
+impl Script {
+    async fn run_process(&self, turn: &LocalTurn) -> io::Result<Report> {
+        let workspace = Arc::new(Workspace::lay_out(&self.launcher.scratch(), turn).await?);
+        let shared = Arc::downgrade(&workspace);
+        let keep_files = move || {
+            let workspace = shared.upgrade();
+            async move {
+                let Some(workspace) = workspace else { return Ok(()) };
+                workspace
+                    .publish()
+                    .await
+                    .map_err(|error| format!("The files in $PARLOR_OUT could not be kept: {error}"))
+            }
+            .boxed()
+        };
+        let script = ScriptTurn::new(turn.id, keep_files);
+        let grant = turn.hub.grant(Principal::Script(script.clone()));
+        let env = [
+            ("PARLOR_URL", turn.hub.fleet().edge.local_url.clone().into()),
+            ("PARLOR_TOKEN", grant.token.clone().into()),
+            ("PARLOR_TASK", turn.frame.task.clone().into()),
+            ("PARLOR_AGENT", turn.frame.agent.clone().into()),
+            ("PARLOR_IN", workspace.path(files::IN).into()),
+            ("PARLOR_OUT", workspace.path(files::OUT).into()),
+            ("PARLOR_CONTEXT", workspace.path(files::CONTEXT).into()),
+        ];
+        let stdin = workspace.path(files::STDIN);
+        let launch = Launch {
+            env: &env,
+            stdin: Some(&stdin),
+            stdout: Stdio::piped(),
+            stderr: Stdio::piped(),
+        };
+        let mut child = self.launcher.spawn(&self.program, launch)?;
+        let (Some(stdout), Some(stderr)) =
+            (child.supervisor.stdout.take(), child.supervisor.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+
+        let output = async { tokio::join!(workspace.collect(stdout), log(turn, stderr)) }.fuse();
+        let exited = child.wait(&turn.stop);
+        tokio::pin!(output, exited);
+        let (exit, (collected, last_words)) = tokio::select! {
+            output = &mut output => (exited.await, output),
+            // Where a daemon can get away with the pipes, do not wait on it for ever.
+            exit = &mut exited => (exit, tokio::time::timeout(Duration::from_secs(10), output).await?),
+        };
+        drop(grant);
+
+        let said = if last_words.is_empty() { String::new() } else { format!(": {last_words}") };
+        let how = format!("the command {exit}{said}");
+        Ok(match exit {
+            _ if turn.stop.is_cancelled() => Report::Abandon,
+            _ if script.must_wait() => {
+                workspace.publish().await?;
+                Report::Suspend
+            }
+            Exit::Status(0) => {
+                collected?;
+                workspace.publish().await?;
+                Report::Complete { result: workspace.result().await?, message: None }
+            }
+            Exit::Status(TRY_AGAIN) => retry("exit_75", how),
+            Exit::Signal(signal) => retry(&format!("signal_{signal}"), how),
+            Exit::CannotStart(_) => retry("cannot_start", how),
+            Exit::Status(status) => {
+                Report::Fail { message: None, error: Some(fault(&format!("exit_{status}"), how)) }
+            }
+        })
+    }
+}
+
+/// Sends whole lines to the task's log, and gives the last one.
+async fn log(turn: &LocalTurn, mut stderr: ChildStderr) -> String {
+    let (mut unsent, mut last_line) = (Vec::with_capacity(LOG_CHUNK), String::new());
+    loop {
+        let room = (LOG_CHUNK - unsent.len()) as u64;
+        let is_over = !matches!((&mut stderr).take(room).read_buf(&mut unsent).await, Ok(1..));
+        let whole = match unsent.iter().rposition(|byte| *byte == b'\n') {
+            Some(end) if !is_over => end + 1,
+            None if !is_over && unsent.len() < LOG_CHUNK => continue,
+            _ => unsent.len(),
+        };
+        let text = String::from_utf8_lossy(&unsent[..whole]).trim_end().to_owned();
+        unsent.drain(..whole);
+        if let Some(line) = text.lines().next_back() {
+            last_line = headline(line, 300);
+            // Waiting for the commit slows a flood down, and gathers it into fewer events.
+            let _ = turn.stop.run_until_cancelled(turn.request(Report::Log { text })).await;
+        }
+        if is_over {
+            return last_line;
+        }
+    }
+}

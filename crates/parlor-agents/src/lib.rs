@@ -1,0 +1,126 @@
+//! The kinds of agent that run at home. Internal to Parlor; `parlor-sdk` is the public API.
+//!
+//! Each reports the same frames as a worker, so none has powers that a worker lacks.
+
+mod command;
+mod demo;
+mod driver;
+mod human;
+mod keeper;
+mod process;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parlor_hub::Hub;
+pub use process::{Exit, Launcher, Program, supervise_if_asked};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+/// Turns at once, for an agent with no `concurrency`: few if each is a process.
+const COMMAND_SLOTS: u32 = 8;
+const BUILT_IN_SLOTS: u32 = 1_024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Demo {
+        pace: Duration,
+    },
+    Command(Program),
+    /// With a program, Parlor keeps it running.
+    Worker(Option<Program>),
+    Human,
+}
+
+/// Runs the configured agents, and follows the configuration as it changes.
+pub struct Crew {
+    hub: Hub,
+    launcher: Arc<Launcher>,
+    members: BTreeMap<String, Member>,
+    tasks: TaskTracker,
+    abort: CancellationToken,
+    occupied: Arc<command::Occupied>,
+}
+
+struct Member {
+    kind: Kind,
+    concurrency: Option<u32>,
+    /// Dropping it lets the member finish its turns, and take no more.
+    _retire: tokio_util::sync::DropGuard,
+}
+
+impl Crew {
+    pub fn new(hub: Hub, launcher: Arc<Launcher>) -> Self {
+        let (tasks, abort) = (TaskTracker::new(), CancellationToken::new());
+        Self { hub, launcher, members: BTreeMap::new(), tasks, abort, occupied: Arc::default() }
+    }
+
+    /// Agents that are unchanged are left alone. Running turns finish as they began.
+    pub async fn apply(&mut self, kinds: &BTreeMap<String, Kind>) {
+        let fleet = self.hub.fleet();
+        let concurrency = |name: &str, kind: &Kind| match kind {
+            Kind::Worker(_) => None,
+            _ => fleet.rules.policy(name).concurrency,
+        };
+        self.members.retain(|name, member| {
+            kinds.get(name) == Some(&member.kind)
+                && concurrency(name, &member.kind) == member.concurrency
+        });
+        for (name, kind) in kinds {
+            if !self.members.contains_key(name) {
+                let (retire, concurrency) = (self.abort.child_token(), concurrency(name, kind));
+                self.start(name, kind, concurrency, retire.clone()).await;
+                let member =
+                    Member { kind: kind.clone(), concurrency, _retire: retire.drop_guard() };
+                self.members.insert(name.clone(), member);
+            }
+        }
+    }
+
+    async fn start(
+        &self,
+        name: &str,
+        kind: &Kind,
+        concurrency: Option<u32>,
+        retire: CancellationToken,
+    ) {
+        let (hub, launcher, abort) = (self.hub.clone(), self.launcher.clone(), self.abort.clone());
+        let (agent, slots): (Arc<dyn driver::Agent>, u32) = match kind.clone() {
+            Kind::Demo { pace } => (Arc::new(demo::Demo { pace }), BUILT_IN_SLOTS),
+            Kind::Human => (Arc::new(human::Human), BUILT_IN_SLOTS),
+            Kind::Command(program) => (
+                Arc::new(command::Script { program, launcher, occupied: self.occupied.clone() }),
+                COMMAND_SLOTS,
+            ),
+            Kind::Worker(None) => return,
+            Kind::Worker(Some(program)) => {
+                self.tasks.spawn(keeper::keep(
+                    hub,
+                    launcher,
+                    name.to_owned(),
+                    program,
+                    retire,
+                    abort,
+                ));
+                return;
+            }
+        };
+        let connection = driver::attach(&hub, name, concurrency.unwrap_or(slots)).await;
+        self.tasks.spawn(driver::drive(hub, connection, agent, retire, abort));
+    }
+
+    /// Stops every process, and gives the running turns back to the board.
+    pub async fn stop(self) {
+        self.abort.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+}
+
+/// Where the output of a worker that Parlor keeps running goes, under the hub's own folder.
+pub fn log_path(agent: &str) -> PathBuf {
+    PathBuf::from("logs").join(format!("{agent}.log"))
+}

@@ -1,0 +1,97 @@
+//! Every failure ends as one shape of response.
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use parlor_hub::board::{Refusal, RefusalKind};
+use parlor_hub::{Denied, wire_error};
+use parlor_net::body::BodyError;
+use parlor_net::json::JsonError;
+use parlor_wire::{Error, ErrorBody};
+
+pub(crate) struct Problem {
+    status: StatusCode,
+    pub error: Error,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &str, message: impl Into<String>) -> Self {
+        Self { status, error: Error { code: code.to_owned(), message: message.into(), hint: None } }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        RefusalKind::Invalid.because(message).into()
+    }
+
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        RefusalKind::Forbidden.because(message).into()
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.error.hint = Some(hint.into());
+        self
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        use RefusalKind as Kind;
+        let status = match refusal.kind {
+            Kind::Invalid => StatusCode::BAD_REQUEST,
+            Kind::Forbidden => StatusCode::FORBIDDEN,
+            Kind::NotFound | Kind::UnknownAgent => StatusCode::NOT_FOUND,
+            Kind::Conflict
+            | Kind::Ended
+            | Kind::NoQuestion
+            | Kind::Ambiguous
+            | Kind::Closed
+            | Kind::Stale
+            | Kind::Cycle => StatusCode::CONFLICT,
+            Kind::Unfit => StatusCode::UNPROCESSABLE_ENTITY,
+            Kind::Budget | Kind::Limit => StatusCode::TOO_MANY_REQUESTS,
+            Kind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Kind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self { status, error: wire_error(&refusal) }
+    }
+}
+
+impl From<Denied> for Problem {
+    fn from(denied: Denied) -> Self {
+        Self::new(denied.status, "unauthorized", denied.message)
+            .hint("Use the token in .parlor/hub.json, beside the hub's configuration.")
+    }
+}
+
+impl From<BodyError> for Problem {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::TooLarge(_) => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "limit", error.to_string())
+                    .hint("Send large content as a file, or raise `max_body` under [server].")
+            }
+            BodyError::Cut => Self::invalid(error.to_string()),
+        }
+    }
+}
+
+impl From<JsonError> for Problem {
+    fn from(error: JsonError) -> Self {
+        Self::invalid(error.to_string())
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(ErrorBody { error: self.error })).into_response();
+        let extra = match self.status {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
+            _ => None,
+        };
+        response
+            .headers_mut()
+            .extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}

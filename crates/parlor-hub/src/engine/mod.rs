@@ -1,0 +1,282 @@
+//! The commit loop: take whatever is pending, decide it all, commit once, and only then act.
+//!
+//! It has a thread to itself, so a store may block it. There is no delay for batching: whatever
+//! arrives during one commit makes up the next.
+
+mod batch;
+mod cache;
+mod dispatch;
+mod watchdog;
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use parlor_board::{
+    Command, Effect, Ending, Outcome, Refusal, RefusalKind, Report, Task, Timestamp,
+};
+use parlor_store::{Error, Writer};
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::feeds::Subscription;
+use crate::{Hub, notify, refusal, shutting_down, time};
+use batch::Batch;
+use cache::Cache;
+use dispatch::Dispatcher;
+use watchdog::Watchdog;
+
+/// Requests that may wait for the loop.
+pub(crate) const QUEUE: usize = 8_192;
+/// The most that one commit takes from each queue, and of timers.
+const BATCH: usize = 256;
+/// How long the loop leaves the store alone after it has failed.
+const RESPITE: Duration = Duration::from_millis(250);
+
+pub(crate) struct Job {
+    command: Command,
+    /// Subscribe to the accepted task before its events are published.
+    follow: bool,
+    reply: Option<oneshot::Sender<Result<Applied, Refusal>>>,
+}
+
+pub(crate) struct Applied {
+    pub outcome: Outcome,
+    pub followed: Option<(Task, Subscription)>,
+}
+
+impl Job {
+    pub fn new(
+        command: Command,
+        follow: bool,
+    ) -> (Self, oneshot::Receiver<Result<Applied, Refusal>>) {
+        let (reply, done) = oneshot::channel();
+        (Self { command, follow, reply: Some(reply) }, done)
+    }
+
+    fn internal(command: Command) -> Self {
+        Self { command, follow: false, reply: None }
+    }
+
+    fn finish(self, result: Result<Applied, Refusal>) {
+        // Whoever asked may have gone, and the outcome stands all the same.
+        if let Some(reply) = self.reply {
+            let _ = reply.send(result);
+        }
+    }
+}
+
+struct Engine {
+    hub: Hub,
+    runtime: Handle,
+    writer: Box<dyn Writer>,
+    cache: Cache,
+    dispatcher: Dispatcher,
+    watchdog: Watchdog,
+    /// Kept through a failed commit, in order, and tried again.
+    from_runners: Vec<Job>,
+    from_callers: Vec<Job>,
+    /// No stored timer is due before this.
+    next_due: Timestamp,
+    /// Set while running turns are owed a grace period: true after a restart.
+    recovery: Option<bool>,
+    /// There may be more to dispatch at once.
+    is_hurried: bool,
+    resting_until: Option<Instant>,
+}
+
+pub(crate) async fn spawn(
+    hub: Hub,
+    writer: Box<dyn Writer>,
+    callers: mpsc::Receiver<Job>,
+    runners: mpsc::Receiver<Job>,
+) -> Result<(), Refusal> {
+    let cannot_start =
+        |error| RefusalKind::Internal.because(format!("The hub cannot start: {error}."));
+    let own_runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .map_err(cannot_start)?;
+    let stopped = hub.0.stopped.clone().drop_guard();
+    let mut engine = Engine {
+        runtime: Handle::current(),
+        writer,
+        cache: Cache::default(),
+        dispatcher: Dispatcher::default(),
+        watchdog: Watchdog::default(),
+        from_runners: Vec::new(),
+        from_callers: Vec::new(),
+        next_due: Timestamp(0),
+        recovery: Some(true),
+        is_hurried: false,
+        resting_until: None,
+        hub,
+    };
+    let (recovered, started) = oneshot::channel();
+    let run = async move {
+        let first = engine.round().await;
+        let can_go_on = first.is_ok();
+        if recovered.send(first).is_ok() && can_go_on {
+            engine.run(callers, runners).await;
+        }
+    };
+    let thread = move || {
+        own_runtime.block_on(run);
+        drop(stopped);
+    };
+    std::thread::Builder::new()
+        .name("parlor-commit".to_owned())
+        .spawn(thread)
+        .map_err(cannot_start)?;
+    started.await.unwrap_or_else(|_| Err(shutting_down()))
+}
+
+impl Engine {
+    async fn run(&mut self, mut callers: mpsc::Receiver<Job>, mut runners: mpsc::Receiver<Job>) {
+        let hub = self.hub.clone();
+        loop {
+            let is_last = hub.0.stopping.is_cancelled();
+            let can_take_reports = self.resting_until.is_none();
+            tokio::select! {
+                biased;
+                _ = runners.recv_many(&mut self.from_runners, BATCH), if can_take_reports => {}
+                _ = callers.recv_many(&mut self.from_callers, BATCH) => {}
+                () = hub.0.wake.notified() => {}
+                () = hub.0.stopping.cancelled() => {}
+                () = Self::nap(self.resting_until, self.is_hurried, self.next_due) => {}
+            }
+            take_ready(&mut runners, &mut self.from_runners);
+            take_ready(&mut callers, &mut self.from_callers);
+            let failed = self.round().await.is_err();
+            if is_last && (failed || runners.is_empty()) {
+                return;
+            }
+        }
+    }
+
+    async fn nap(resting_until: Option<Instant>, is_hurried: bool, next_due: Timestamp) {
+        let length = match resting_until {
+            Some(until) => until.saturating_duration_since(Instant::now()),
+            None if is_hurried => Duration::ZERO,
+            None => next_due.since(time::now()).min(watchdog::LONGEST_NAP),
+        };
+        if !length.is_zero() {
+            tokio::time::sleep(length).await;
+        }
+    }
+
+    async fn round(&mut self) -> Result<(), Refusal> {
+        if self.watchdog.lost_time(Instant::now(), time::now()) {
+            tracing::warn!(
+                "The clock jumped or the hub was frozen; running turns get a grace period."
+            );
+            self.recovery.get_or_insert(false);
+        }
+        let orphans = self.hub.0.runners.take_orphans();
+        // When it is the hub that hangs up, the next hub gives the workers their grace.
+        if !self.hub.0.draining.is_cancelled() {
+            self.from_runners
+                .splice(..0, orphans.into_iter().map(Command::Disconnected).map(Job::internal));
+        }
+        let mut result = self.attempt().await;
+        if matches!(result, Err(Error::Conflict)) {
+            self.forget();
+            result = self.attempt().await;
+        }
+        self.cache.trim();
+        result.map_err(|error| self.fail(refusal(error)))
+    }
+
+    /// Drops all that was learnt from the store, or worked out for a commit that did not happen.
+    fn forget(&mut self) {
+        (self.cache, self.dispatcher) = (Cache::default(), Dispatcher::default());
+        self.next_due = Timestamp(0);
+    }
+
+    fn fail(&mut self, refusal: Refusal) -> Refusal {
+        self.forget();
+        // Heartbeats are not being stored, which is no worker's fault.
+        self.recovery.get_or_insert(false);
+        self.resting_until = Some(Instant::now() + RESPITE);
+        if self.hub.0.can_write.swap(false, Ordering::Relaxed) && self.recovery != Some(true) {
+            tracing::error!("{refusal}");
+        }
+        self.from_callers.drain(..).for_each(|job| job.finish(Err(refusal.clone())));
+        refusal
+    }
+
+    async fn attempt(&mut self) -> Result<(), Error> {
+        let fleet = self.hub.fleet();
+        let mut batch = Batch::new(&mut *self.writer, &mut self.cache, &fleet.rules, time::now());
+        if let Some(restarted) = self.recovery {
+            for task in batch.writer.running().await? {
+                batch.decide_quietly(&Command::Recover { task, restarted }).await?;
+            }
+        }
+        let mut outcomes = Vec::new();
+        for job in self.from_runners.iter().chain(&self.from_callers) {
+            outcomes.push(batch.decide(&job.command).await?);
+        }
+        if self.next_due <= batch.now {
+            self.next_due = batch.tick_stored(BATCH).await?;
+        }
+        batch.tick_fresh(BATCH).await?;
+        let (leases, has_more) = self.dispatcher.dispatch(&self.hub, &mut batch).await?;
+        let accepted = |outcome: &Result<Outcome, Refusal>| match outcome {
+            Ok(Outcome::Accepted(accepted)) => Some(accepted.task),
+            _ => None,
+        };
+        let jobs = self.from_runners.iter().chain(&self.from_callers);
+        let followed: Vec<Option<Task>> = (jobs.zip(&outcomes))
+            .map(|(job, outcome)| batch.task(accepted(outcome).filter(|_| job.follow)?).cloned())
+            .collect();
+        let committed = batch.commit().await?;
+
+        // Only now may anything leave the hub.
+        (self.recovery, self.resting_until) = (None, None);
+        self.is_hurried = has_more && committed.wrote;
+        self.next_due = self.next_due.min(committed.next_due);
+        if committed.wrote && !self.hub.0.can_write.swap(true, Ordering::Relaxed) {
+            tracing::info!("The board can be written again.");
+        }
+        let jobs: Vec<Job> =
+            self.from_runners.drain(..).chain(self.from_callers.drain(..)).collect();
+        let (feeds, runners) = (&self.hub.0.feeds, &self.hub.0.runners);
+        let subscribe = |task: Task| (feeds.subscribe(task.id), task);
+        let followed: Vec<_> = followed.into_iter().map(|task| task.map(subscribe)).collect();
+        for effect in committed.effects {
+            match effect {
+                Effect::TurnEnded { turn, stop } => runners.free(turn, stop),
+                Effect::Deliver { notifier, digest } => {
+                    self.runtime.spawn(notify::deliver(self.hub.clone(), notifier, digest));
+                }
+                Effect::Ready { .. } => {}
+            }
+        }
+        for (runner, assignment) in leases {
+            let turn = assignment.turn();
+            if !runners.assign(runner, assignment) {
+                let report = Report::End(Ending::Abandon);
+                self.from_runners.push(Job::internal(Command::Report {
+                    turn,
+                    number: None,
+                    report,
+                }));
+                self.is_hurried = true;
+            }
+        }
+        feeds.publish(committed.events);
+        for ((job, outcome), followed) in jobs.into_iter().zip(outcomes).zip(followed) {
+            let followed = followed.map(|(live, task)| (task, live));
+            job.finish(outcome.map(|outcome| Applied { outcome, followed }));
+        }
+        Ok(())
+    }
+}
+
+fn take_ready(queue: &mut mpsc::Receiver<Job>, jobs: &mut Vec<Job>) {
+    while jobs.len() < BATCH
+        && let Ok(job) = queue.try_recv()
+    {
+        jobs.push(job);
+    }
+}

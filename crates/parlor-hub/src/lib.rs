@@ -1,0 +1,216 @@
+//! The hub: check access, decide, commit, act. Internal to Parlor; `parlor-sdk` is the public API.
+//!
+//! There are three ways in, and all changes meet in one commit loop:
+//!
+//! - A door calls [`Hub::admit`], and then uses the [`Visit`].
+//! - Parlor's own API calls [`Hub::authenticate`], and then uses the [`Operator`].
+//! - Whatever runs turns calls [`Hub::attach`], and then uses the [`Connection`].
+
+mod access;
+mod assignment;
+mod door;
+mod engine;
+mod feeds;
+mod files;
+mod fleet;
+mod notify;
+mod operator;
+mod reports;
+mod runner;
+mod runners;
+mod schedules;
+mod show;
+pub mod time;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use access::{Denied, Grant, Principal, ScriptTurn, new_token};
+pub use assignment::Assignment;
+pub use door::{Conversation, Talk, Update, Updates, View, Visit};
+pub use fleet::*;
+pub use notify::{Notification, Notifier};
+pub use operator::{Operator, TaskItem};
+pub use parlor_board as board;
+use parlor_board::{Command, Key, Outcome, Refusal, RefusalKind, Stored, Task, TaskId};
+use parlor_store::{Blobs, Reader, Store};
+pub use reports::PendingReply;
+pub use runner::{Connection, Order, RunnerSpec};
+pub use schedules::Timing;
+pub use show::error as wire_error;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use engine::{Applied, Job};
+
+/// A cheap handle.
+#[derive(Clone)]
+pub struct Hub(Arc<Shared>);
+
+struct Shared {
+    fleet: watch::Sender<Arc<Fleet>>,
+    reader: Arc<dyn Reader>,
+    blobs: Arc<dyn Blobs>,
+    tokens: access::Tokens,
+    feeds: feeds::Feeds,
+    runners: runners::Runners,
+    /// Callers are refused when their queue is full. Runners wait, and their reports are never lost.
+    from_callers: mpsc::Sender<Job>,
+    from_runners: mpsc::Sender<Job>,
+    /// Tells the commit loop that the runners or the configuration changed.
+    wake: Notify,
+    can_write: AtomicBool,
+    /// The stages of shutting down, in order.
+    draining: CancellationToken,
+    closing: CancellationToken,
+    stopping: CancellationToken,
+    stopped: CancellationToken,
+}
+
+impl Hub {
+    /// Returns once the turns that were running when the last hub died have been dealt with.
+    pub async fn start(store: Store, fleet: Fleet, owner_token: &str) -> Result<Self, Refusal> {
+        let (from_callers, callers) = mpsc::channel(engine::QUEUE);
+        let (from_runners, runners) = mpsc::channel(engine::QUEUE);
+        let hub = Self(Arc::new(Shared {
+            fleet: watch::Sender::new(Arc::new(fleet)),
+            reader: store.reader,
+            blobs: store.blobs,
+            tokens: access::Tokens::new(owner_token),
+            feeds: feeds::Feeds::default(),
+            runners: runners::Runners::default(),
+            from_callers,
+            from_runners,
+            wake: Notify::new(),
+            can_write: AtomicBool::new(true),
+            draining: CancellationToken::new(),
+            closing: CancellationToken::new(),
+            stopping: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+        }));
+        engine::spawn(hub.clone(), store.writer, callers, runners).await?;
+        tokio::spawn(schedules::run(hub.clone()));
+        Ok(hub)
+    }
+
+    /// The configuration that is in force now.
+    pub fn fleet(&self) -> Arc<Fleet> {
+        self.0.fleet.borrow().clone()
+    }
+
+    pub async fn reconfigure(&self, fleet: Fleet) {
+        let agents: Vec<String> = fleet.roles.keys().cloned().collect();
+        self.0.fleet.send_replace(Arc::new(fleet));
+        self.0.wake.notify_one();
+        // The new file may be the cure for a parked agent.
+        for agent in agents {
+            self.tell(Command::Probe { agent }).await;
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.0.can_write.load(Ordering::Relaxed) && !self.0.draining.is_cancelled()
+    }
+
+    /// Starts no more turns. Requests are still taken, and running turns go on.
+    pub fn drain(&self) {
+        self.0.draining.cancel();
+    }
+
+    /// Resolves once no turn is running that would die with the hub.
+    pub async fn idle(&self) {
+        let mut commits = self.0.feeds.commits();
+        // A lease that was being committed as draining began has landed by the time this has.
+        let _ = self.decide(Command::Probe { agent: String::new() }).await;
+        while self.0.runners.is_busy() && commits.changed().await.is_ok() {}
+    }
+
+    /// Ends streams and workers' connections.
+    pub fn close(&self) {
+        self.drain();
+        self.0.closing.cancel();
+    }
+
+    pub async fn closed(&self) {
+        self.0.closing.cancelled().await;
+    }
+
+    /// Commits what is queued, and closes the store.
+    pub async fn stop(&self) {
+        self.close();
+        self.0.stopping.cancel();
+        self.0.stopped.cancelled().await;
+    }
+
+    /// Has a caller's command decided and committed.
+    async fn decide(&self, command: Command) -> Result<Outcome, Refusal> {
+        Ok(self.apply(command, false).await?.outcome)
+    }
+
+    async fn apply(&self, command: Command, follow: bool) -> Result<Applied, Refusal> {
+        let (job, done) = Job::new(command, follow);
+        self.0.from_callers.try_send(job).map_err(|error| match error {
+            mpsc::error::TrySendError::Full(_) => RefusalKind::Unavailable.because(format!(
+                "The hub already has its limit of {} requests waiting; try again shortly.",
+                engine::QUEUE
+            )),
+            mpsc::error::TrySendError::Closed(_) => shutting_down(),
+        })?;
+        done.await.unwrap_or_else(|_| Err(shutting_down()))
+    }
+
+    /// Queues a command that must not be lost while the hub lives.
+    async fn enqueue(
+        &self,
+        command: Command,
+    ) -> impl Future<Output = Result<Outcome, Refusal>> + use<> {
+        let (job, done) = Job::new(command, false);
+        // If the hub has stopped, dropping the job says so.
+        let _ = self.0.from_runners.send(job).await;
+        async { Ok(done.await.unwrap_or_else(|_| Err(shutting_down()))?.outcome) }
+    }
+
+    /// The same, when the outcome does not matter.
+    async fn tell(&self, command: Command) {
+        drop(self.enqueue(command).await);
+    }
+
+    /// The records that exist, in the order of their keys.
+    async fn records<T: Stored>(
+        &self,
+        keys: impl IntoIterator<Item = Key>,
+    ) -> Result<Vec<Option<T>>, Refusal> {
+        let keys: Vec<Key> = keys.into_iter().collect();
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let found = self.0.reader.get(keys).await.map_err(refusal)?;
+        Ok(found.into_iter().map(|record| record.and_then(T::from_record)).collect())
+    }
+
+    async fn record<T: Stored>(&self, key: Key) -> Result<Option<T>, Refusal> {
+        Ok(self.records([key]).await?.pop().flatten())
+    }
+
+    async fn task(&self, id: TaskId) -> Result<Task, Refusal> {
+        self.record(Key::Task(id)).await?.ok_or_else(|| Refusal::no_task(id))
+    }
+}
+
+fn shutting_down() -> Refusal {
+    RefusalKind::Unavailable.because("The hub is shutting down; try again shortly.")
+}
+
+fn refusal(error: parlor_store::Error) -> Refusal {
+    let kind = match error {
+        parlor_store::Error::Damaged(_) => RefusalKind::Internal,
+        parlor_store::Error::Upload(_) => RefusalKind::Invalid,
+        _ => RefusalKind::Unavailable,
+    };
+    kind.because(error.to_string())
+}
+
+/// No lock here guards anything that a panic could leave half done.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

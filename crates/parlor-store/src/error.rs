@@ -1,0 +1,51 @@
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Somebody else changed the board first.")]
+    Conflict,
+    #[error(
+        "The disk that holds the board is full, so nothing was stored; free some space and try again."
+    )]
+    Full,
+    #[error("Another hub is already using the board in {}; stop it first, or use another folder.", .0.display())]
+    InUse(PathBuf),
+    #[error(
+        "The board in {} has format {found}, from a newer release than this one, which reads up to {known}; upgrade Parlor.",
+        .path.display()
+    )]
+    Newer { path: PathBuf, found: i64, known: i64 },
+    #[error("{} is not a Parlor board; move it out of the way, or restore a backup.", .0.display())]
+    NotABoard(PathBuf),
+    #[error("The board is damaged ({0}); restore a backup.")]
+    Damaged(String),
+    #[error("The board cannot be used ({0}); check its disk and its permissions.")]
+    Unavailable(String),
+    /// The sender of a blob failed, not the store.
+    #[error("The upload stopped before its end ({0}).")]
+    Upload(io::Error),
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull
+            | io::ErrorKind::QuotaExceeded
+            | io::ErrorKind::FileTooLarge => Self::Full,
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(format!("a record cannot be read: {error}"))
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}

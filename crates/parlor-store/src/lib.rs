@@ -1,0 +1,108 @@
+//! Where the board is kept. Internal to Parlor; `parlor-sdk` is the public API.
+//!
+//! A store knows no rules. It keeps versioned records and events, and answers a few questions
+//! about them from indexes.
+
+mod blobs;
+mod error;
+mod query;
+pub mod sqlite;
+
+use std::io;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use parlor_board::{Event, Key, Memo, Question, Record, Task, TaskId, Timestamp};
+
+pub use error::Error;
+pub use query::*;
+
+pub type Result<T> = std::result::Result<T, Error>;
+pub type ByteStream<'a> = BoxStream<'a, io::Result<Bytes>>;
+
+/// An open board.
+pub struct Store {
+    pub writer: Box<dyn Writer>,
+    pub reader: Arc<dyn Reader>,
+    pub blobs: Arc<dyn Blobs>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Versioned {
+    /// Counts from 1.
+    pub version: u64,
+    pub record: Record,
+}
+
+pub struct Write<'a> {
+    pub key: &'a Key,
+    /// What the store must still hold, or the commit fails with [`Error::Conflict`].
+    pub before: Option<&'a Versioned>,
+    /// None deletes the record.
+    pub after: Option<&'a Record>,
+}
+
+/// The commit loop's own handle. Its methods may block the thread that calls them.
+#[async_trait]
+pub trait Writer: Send {
+    async fn load(&mut self, keys: &[Key]) -> Result<Vec<Option<Versioned>>>;
+
+    /// All or nothing, and synced to disk before it returns.
+    async fn commit(&mut self, writes: &[Write<'_>], events: &[Event]) -> Result<()>;
+
+    /// The `limit` records that are due soonest, in order, whether or not their time has come.
+    async fn timers(&mut self, limit: usize) -> Result<Vec<(Timestamp, Key)>>;
+
+    /// The agent's next ready tasks, each with its lane: the highest priority first, and within one
+    /// priority the oldest of each lane in turn, beginning after `last_lane`.
+    async fn ready(
+        &mut self,
+        agent: &str,
+        last_lane: &str,
+        limit: usize,
+    ) -> Result<Vec<(TaskId, String)>>;
+
+    async fn running(&mut self) -> Result<Vec<TaskId>>;
+}
+
+/// Sees every commit that has returned, and never holds up the writer.
+#[async_trait]
+pub trait Reader: Send + Sync {
+    async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Record>>>;
+
+    /// Up to `limit` whole ids that begin with `prefix`.
+    async fn complete(&self, kind: IdKind, prefix: String, limit: usize) -> Result<Vec<String>>;
+
+    async fn tasks(&self, query: TaskQuery) -> Result<Vec<(Cursor, Task)>>;
+
+    /// Counts the live tasks.
+    async fn census(&self) -> Result<Vec<Tally>>;
+
+    /// Oldest first.
+    async fn questions(&self, query: QuestionQuery, limit: usize) -> Result<Vec<Question>>;
+
+    async fn memos(&self, task: TaskId) -> Result<Vec<(String, Memo)>>;
+
+    /// A page of the task's events. It may hold fewer than `limit`, to bound its size in bytes.
+    async fn events(&self, task: TaskId, after: u64, limit: usize) -> Result<Vec<Event>>;
+
+    /// For each task, all the events that its caller may see.
+    async fn conversations(&self, tasks: Vec<TaskId>) -> Result<Vec<Vec<Event>>>;
+
+    /// A page of every task's events in the order of their commits, each with its task's agent.
+    async fn feed(&self, after: Cursor, limit: usize) -> Result<Vec<(Cursor, String, Event)>>;
+
+    async fn feed_end(&self) -> Result<Cursor>;
+}
+
+/// Large bytes, named by their SHA-256.
+#[async_trait]
+pub trait Blobs: Send + Sync {
+    /// Gives the id and the size, once the bytes are synced to disk.
+    async fn put(&self, bytes: ByteStream<'_>) -> Result<(String, u64)>;
+
+    /// The size and the bytes.
+    async fn get(&self, id: &str) -> Result<Option<(u64, ByteStream<'static>)>>;
+}

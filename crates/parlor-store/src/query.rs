@@ -1,0 +1,59 @@
+use parlor_board::{Reason, State, TaskId, ThreadId, Timestamp};
+
+/// A place in a list.
+pub type Cursor = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IdKind {
+    Task,
+    Thread,
+    Question,
+}
+
+/// Every condition that is set must hold.
+#[derive(Clone, Debug, Default)]
+pub struct TaskQuery {
+    pub agent: Option<String>,
+    /// Any of these; empty for all.
+    pub states: Vec<State>,
+    pub stalled: Option<Stalled>,
+    pub created_since: Option<Timestamp>,
+    pub thread: Option<ThreadId>,
+    pub parent: Option<TaskId>,
+    /// The descendants of this root.
+    pub root: Option<TaskId>,
+    pub oldest_first: bool,
+    /// Go on from here.
+    pub cursor: Option<Cursor>,
+    pub limit: usize,
+}
+
+/// Tasks with one of `reasons` as their own, and the ready tasks of `ready_agents`.
+#[derive(Clone, Debug, Default)]
+pub struct Stalled {
+    pub reasons: Vec<Reason>,
+    pub ready_agents: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum QuestionQuery {
+    /// Open, and for a person or a stranger.
+    Inbox,
+    /// Asked by any task under this root.
+    Tree(TaskId),
+    /// Asked by `task`, whose root is `root`.
+    Task { root: TaskId, task: TaskId },
+}
+
+/// Live tasks that are alike.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tally {
+    pub agent: String,
+    pub state: State,
+    /// Their own reason.
+    pub reason: Option<Reason>,
+    pub count: u64,
+    /// The one that has been in that state longest, and since when.
+    pub oldest: TaskId,
+    pub since: Timestamp,
+}

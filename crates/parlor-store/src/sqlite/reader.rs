@@ -1,0 +1,267 @@
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use parlor_board::{
+    Event, Key, Memo, Question, Reason, Record, State, Stored, Task, TaskId, Timestamp,
+};
+use rusqlite::types::Value;
+use rusqlite::{Connection, Row, ToSql, params};
+use tokio::sync::Semaphore;
+
+use super::rows::{self, body, id, select};
+use crate::{Cursor, Error, IdKind, QuestionQuery, Reader, Result, Tally, TaskQuery};
+
+const CONNECTIONS: usize = 4;
+/// A page of events ends once it holds this many bytes.
+const PAGE_BYTES: usize = 4 << 20;
+
+pub(super) struct SqliteReader {
+    path: PathBuf,
+    idle: Arc<Mutex<Vec<Connection>>>,
+    turns: Arc<Semaphore>,
+}
+
+impl SqliteReader {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, idle: Arc::default(), turns: Arc::new(Semaphore::new(CONNECTIONS)) }
+    }
+
+    /// Runs `query` off the async threads.
+    async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn = self.turns.clone().acquire_owned().await;
+        let (idle, path) = (self.idle.clone(), self.path.clone());
+        let run = move || {
+            let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+            let spare = idle().pop();
+            let connection = spare.map_or_else(|| super::connect(&path), Ok)?;
+            let result = query(&connection);
+            idle().push(connection);
+            drop(turn);
+            result
+        };
+        tokio::task::spawn_blocking(run).await?
+    }
+}
+
+fn record<T: Stored>(row: &Row<'_>, column: usize) -> Result<T> {
+    T::from_record(body(row, column)?)
+        .ok_or_else(|| Error::Damaged("a record is in the wrong table".to_owned()))
+}
+
+/// Like `select`, for rows whose first column is an event, up to [`PAGE_BYTES`].
+fn page<T>(
+    connection: &Connection,
+    sql: &str,
+    params: &[&dyn ToSql],
+    read: impl Fn(&Row<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut statement = connection.prepare_cached(sql)?;
+    let mut found = statement.query(params)?;
+    let (mut page, mut bytes) = (Vec::new(), 0);
+    while bytes < PAGE_BYTES
+        && let Some(row) = found.next()?
+    {
+        bytes += row.get_ref(0)?.as_bytes().map_or(0, <[u8]>::len);
+        page.push(read(row)?);
+    }
+    Ok(page)
+}
+
+fn signed(number: u64) -> i64 {
+    i64::try_from(number).unwrap_or(i64::MAX)
+}
+
+fn task_sql(query: &TaskQuery) -> (String, Vec<Value>) {
+    let (mut conditions, mut values) = (vec!["TRUE".to_owned()], Vec::<Value>::new());
+    let mut marks = |more: Vec<Value>| {
+        let marks = vec!["?"; more.len()].join(", ");
+        values.extend(more);
+        marks
+    };
+    let text = |text: &str| Value::from(text.to_owned());
+    let ids = [
+        ("thread", query.thread.map(|id| id.to_string())),
+        ("parent", query.parent.map(|id| id.to_string())),
+        ("root", query.root.map(|id| id.to_string())),
+    ];
+    let by_id = ids.iter().any(|(_, id)| id.is_some());
+    for (column, id) in ids {
+        conditions.extend(id.map(|id| format!("{column} = {}", marks(vec![id.into()]))));
+    }
+    let mut states = query.states.clone();
+    if let Some(stalled) = &query.stalled {
+        let reasons = marks(stalled.reasons.iter().map(|reason| text(reason.as_str())).collect());
+        let agents = marks(stalled.ready_agents.iter().map(|agent| text(agent)).collect());
+        conditions.push(format!(
+            "(reason IN ({reasons}) OR (ready_at IS NOT NULL AND +agent IN ({agents})))"
+        ));
+        if states.is_empty() {
+            states.extend(State::ALL.into_iter().filter(|state| state.is_live()));
+        }
+    }
+    // A `+` keeps SQLite off that column's index when another narrows the search more.
+    let plus = |is_worse: bool| if is_worse { "+" } else { "" };
+    if !states.is_empty() {
+        let marks = marks(states.iter().map(|state| text(state.as_str())).collect());
+        conditions.push(format!("{}state IN ({marks})", plus(by_id)));
+    }
+    if let Some(agent) = &query.agent {
+        let by_state = !states.is_empty() && !states.contains(&State::Completed);
+        conditions.push(format!("{}agent = {}", plus(by_id || by_state), marks(vec![text(agent)])));
+    }
+    if let Some(since) = query.created_since {
+        conditions.push(format!("created_at >= {}", marks(vec![since.0.into()])));
+    }
+    let (beyond, order) = if query.oldest_first { (">", "ASC") } else { ("<", "DESC") };
+    if let Some(cursor) = query.cursor {
+        conditions.push(format!("row {beyond} {}", marks(vec![signed(cursor).into()])));
+    }
+    let (conditions, limit) = (conditions.join(" AND "), marks(vec![(query.limit as i64).into()]));
+    (
+        format!(
+            "SELECT row, body FROM tasks WHERE {conditions} ORDER BY row {order} LIMIT {limit}"
+        ),
+        values,
+    )
+}
+
+fn tally(row: &Row<'_>) -> Result<Tally> {
+    let (state, reason): (String, Option<String>) = (row.get(1)?, row.get(2)?);
+    Ok(Tally {
+        agent: row.get(0)?,
+        state: State::ALL
+            .into_iter()
+            .find(|known| known.as_str() == state)
+            .unwrap_or(State::Queued),
+        reason: Reason::ALL.into_iter().find(|known| Some(known.as_str()) == reason.as_deref()),
+        count: row.get::<_, i64>(3)? as u64,
+        since: Timestamp(row.get(4)?),
+        oldest: id(row, 5, TaskId::parse)?,
+    })
+}
+
+#[async_trait]
+impl Reader for SqliteReader {
+    async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Record>>> {
+        self.read(move |connection| {
+            keys.iter()
+                .map(|key| Ok(rows::load(connection, key)?.map(|found| found.record)))
+                .collect()
+        })
+        .await
+    }
+
+    async fn complete(&self, kind: IdKind, prefix: String, limit: usize) -> Result<Vec<String>> {
+        // `~` sorts after every character of an id.
+        let sql = match kind {
+            IdKind::Task => "SELECT id FROM tasks WHERE id BETWEEN ?1 AND ?1 || '~' LIMIT ?2",
+            IdKind::Question => {
+                "SELECT id FROM questions WHERE id BETWEEN ?1 AND ?1 || '~' LIMIT ?2"
+            }
+            IdKind::Thread => {
+                "SELECT key FROM records WHERE kind = 'thread' AND key BETWEEN ?1 AND ?1 || '~' LIMIT ?2"
+            }
+        };
+        self.read(move |connection| {
+            select(connection, sql, params![prefix, limit as i64], |row| Ok(row.get(0)?))
+        })
+        .await
+    }
+
+    async fn tasks(&self, query: TaskQuery) -> Result<Vec<(Cursor, Task)>> {
+        self.read(move |connection| {
+            let (sql, values) = task_sql(&query);
+            let params: Vec<&dyn ToSql> = values.iter().map(|value| value as &dyn ToSql).collect();
+            select(connection, &sql, &params, |row| {
+                Ok((row.get::<_, i64>(0)? as u64, record(row, 1)?))
+            })
+        })
+        .await
+    }
+
+    async fn census(&self) -> Result<Vec<Tally>> {
+        // Beside one `min`, SQLite takes a bare column from the row that has the minimum.
+        let sql = "SELECT agent, state, reason, count(*), min(since), id
+                   FROM tasks INDEXED BY tasks_by_state
+                   WHERE state IN ('queued', 'running', 'waiting') GROUP BY agent, state, reason";
+        self.read(|connection| select(connection, sql, params![], tally)).await
+    }
+
+    async fn questions(&self, query: QuestionQuery, limit: usize) -> Result<Vec<Question>> {
+        let (root, task) = match query {
+            QuestionQuery::Inbox => (None, None),
+            QuestionQuery::Tree(root) => (Some(root.to_string()), None),
+            QuestionQuery::Task { root, task } => (Some(root.to_string()), Some(task.to_string())),
+        };
+        let (limit, read) = (limit as i64, |row: &Row<'_>| record(row, 0));
+        self.read(move |connection| match root {
+            None => {
+                let sql = "SELECT body FROM questions WHERE in_inbox = 1 ORDER BY row LIMIT ?";
+                select(connection, sql, params![limit], read)
+            }
+            Some(root) => {
+                let sql = "SELECT body FROM questions
+                           WHERE root = (SELECT row FROM tasks WHERE id = ?1) AND (?2 IS NULL OR task = ?2)
+                           ORDER BY row LIMIT ?3";
+                select(connection, sql, params![root, task, limit], read)
+            }
+        })
+        .await
+    }
+
+    async fn memos(&self, task: TaskId) -> Result<Vec<(String, Memo)>> {
+        let sql = "SELECT key, body FROM memos WHERE task = (SELECT row FROM tasks WHERE id = ?)";
+        self.read(move |connection| {
+            select(connection, sql, params![task.to_string()], |row| {
+                Ok((row.get(0)?, record(row, 1)?))
+            })
+        })
+        .await
+    }
+
+    async fn events(&self, task: TaskId, after: u64, limit: usize) -> Result<Vec<Event>> {
+        let sql = "SELECT body FROM events
+                   WHERE task = (SELECT row FROM tasks WHERE id = ?) AND seq > ? ORDER BY seq LIMIT ?";
+        self.read(move |connection| {
+            page(connection, sql, params![task.to_string(), signed(after), limit as i64], |row| {
+                body(row, 0)
+            })
+        })
+        .await
+    }
+
+    async fn conversations(&self, tasks: Vec<TaskId>) -> Result<Vec<Vec<Event>>> {
+        let sql = "SELECT body FROM events
+                   WHERE task = (SELECT row FROM tasks WHERE id = ?) AND for_caller ORDER BY seq";
+        self.read(move |connection| {
+            let of = |task: &TaskId| {
+                select(connection, sql, params![task.to_string()], |row| body(row, 0))
+            };
+            tasks.iter().map(of).collect()
+        })
+        .await
+    }
+
+    async fn feed(&self, after: Cursor, limit: usize) -> Result<Vec<(Cursor, String, Event)>> {
+        let sql = "SELECT events.body, events.row, agent FROM events JOIN tasks ON tasks.row = task
+                   WHERE events.row > ? ORDER BY events.row LIMIT ?";
+        self.read(move |connection| {
+            page(connection, sql, params![signed(after), limit as i64], |row| {
+                Ok((row.get::<_, i64>(1)? as u64, row.get(2)?, body(row, 0)?))
+            })
+        })
+        .await
+    }
+
+    async fn feed_end(&self) -> Result<Cursor> {
+        let sql = "SELECT coalesce(max(row), 0) FROM events";
+        self.read(
+            |connection| Ok(connection.query_row(sql, [], |row| row.get::<_, i64>(0))? as u64),
+        )
+        .await
+    }
+}

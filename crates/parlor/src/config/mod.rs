@@ -1,0 +1,118 @@
+//! `parlor.toml`.
+
+mod agents;
+mod notifiers;
+mod reader;
+mod server;
+mod source;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use parlor_agents::{Kind, Program};
+use parlor_board::{NoticePolicy, Policy};
+use parlor_hub::{Role, Schedule, Timing};
+
+pub use notifiers::{Format, Target};
+use reader::Table;
+pub use server::{Server, resolve};
+pub use source::Error;
+use source::Source;
+
+pub const FILE_NAME: &str = "parlor.toml";
+/// The hub's own folder, beside the file.
+pub const STATE_FOLDER: &str = ".parlor";
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub folder: PathBuf,
+    pub server: Server,
+    pub agents: BTreeMap<String, Agent>,
+    pub schedules: BTreeMap<String, Schedule>,
+    pub notifiers: BTreeMap<String, (NoticePolicy, Target)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Agent {
+    pub role: Role,
+    pub policy: Policy,
+    pub kind: Kind,
+}
+
+impl Config {
+    /// `given`, or else the nearest file upwards from the working folder.
+    pub fn find(given: Option<&Path>) -> Result<PathBuf, Error> {
+        let here = std::env::current_dir()
+            .map_err(|error| Error(format!("There is no working folder: {error}.")))?;
+        if let Some(given) = given.map(|given| here.join(given)) {
+            return Ok(if given.is_dir() { given.join(FILE_NAME) } else { given });
+        }
+        let found =
+            here.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file());
+        found.ok_or_else(|| {
+            Error(format!("There is no {FILE_NAME} here or above. Run `parlor init` to write one."))
+        })
+    }
+
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let source = Source::read(path)?;
+        let document = source.parse()?;
+        let top = Table::top(&source, &document);
+        top.only(&["server", "agents", "schedules", "notify"])?;
+
+        let tables = top.named_tables("agents")?;
+        let names: Vec<&str> = tables.iter().map(|(name, _)| name.as_str()).collect();
+        let agents = each(&tables, |name, table| agents::read(name, table, &names))?;
+        if agents.is_empty() {
+            let message = format!(
+                "{} has no agents. Add a table such as [agents.summarizer], with `kind = \"demo\"`.",
+                source.name
+            );
+            return Err(Error(message));
+        }
+        Ok(Self {
+            server: server::read(&top.table("server")?, &agents)?,
+            schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,
+            notifiers: each(&top.named_tables("notify")?, |_, table| notifiers::read(table))?,
+            agents,
+            folder: source.folder.clone(),
+        })
+    }
+
+    /// Every program that it would start, each with the name of its table.
+    pub fn programs(&self) -> Vec<(String, &Program)> {
+        let of_agents = self.agents.iter().filter_map(|(name, agent)| match &agent.kind {
+            Kind::Command(program) | Kind::Worker(Some(program)) => {
+                Some((format!("agents.{name}"), program))
+            }
+            _ => None,
+        });
+        let of_notifiers = self.notifiers.iter().filter_map(|(name, (_, target))| match target {
+            Target::Command(program) => Some((format!("notify.{name}"), program)),
+            Target::Webhook { .. } => None,
+        });
+        of_agents.chain(of_notifiers).collect()
+    }
+}
+
+fn each<'a, T>(
+    tables: &[(String, Table<'a>)],
+    read: impl Fn(&str, &Table<'a>) -> Result<T, Error>,
+) -> Result<BTreeMap<String, T>, Error> {
+    tables.iter().map(|(name, table)| Ok((name.clone(), read(name, table)?))).collect()
+}
+
+fn schedule(table: &Table<'_>, agents: &[&str]) -> Result<Schedule, Error> {
+    table.only(&["agent", "text", "cron", "zone", "overlap"])?;
+    let zone = table.parsed("zone", |zone| Timing::check_zone(zone).map(|_| zone.to_owned()))?;
+    let timing =
+        table.parsed("cron", |line| Timing::new(line, zone.as_deref().unwrap_or("UTC")))?;
+    let agent = table.parsed("agent", |name| values::one_of("agent", name, agents))?;
+    Ok(Schedule {
+        timing: timing.ok_or_else(|| table.missing("cron", "\"0 9 * * mon-fri\""))?,
+        agent: agent.ok_or_else(|| table.missing("agent", &format!("\"{}\"", agents[0])))?,
+        text: table.text("text")?.unwrap_or_default(),
+        overlap: table.flag("overlap")?.unwrap_or(false),
+    })
+}

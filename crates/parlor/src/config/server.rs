@@ -1,0 +1,84 @@
+//! `[server]`.
+
+use std::collections::BTreeMap;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use parlor_board::Rules;
+use parlor_board::words::clip;
+
+use super::reader::Table;
+use super::{Agent, Error, values};
+
+const DEFAULT_LISTEN: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7410);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Server {
+    pub listen: SocketAddr,
+    pub public_url: Option<String>,
+    pub front: Option<String>,
+    pub insecure: bool,
+    pub lease: Duration,
+    pub drain: Duration,
+    pub max_body: usize,
+}
+
+impl Server {
+    /// Tokens and tasks must not cross a network in the clear by accident.
+    pub fn check_exposure(&self) -> Result<(), Error> {
+        let is_behind_tls = self.public_url.as_ref().is_some_and(|url| url.starts_with("https://"));
+        if self.listen.ip().is_loopback() || is_behind_tls || self.insecure {
+            return Ok(());
+        }
+        Err(Error(format!(
+            "Listening on {} would serve plain HTTP beyond this machine. Put a TLS proxy in front and set an https \
+             `public_url` under [server], or set `insecure = true` there.",
+            self.listen
+        )))
+    }
+}
+
+/// A port alone is on loopback.
+pub fn resolve(address: &str) -> Result<SocketAddr, String> {
+    let address = address.trim();
+    if let Ok(port) = address.strip_prefix(':').unwrap_or(address).parse() {
+        return Ok(SocketAddr::new(DEFAULT_LISTEN.ip(), port));
+    }
+    let found =
+        address.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| {
+        format!(
+            "`{}` is not an address to listen on; write one such as `{DEFAULT_LISTEN}`.",
+            clip(address, 60)
+        )
+    })
+}
+
+pub(super) fn read(table: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<Server, Error> {
+    table.only(&["listen", "public_url", "front", "insecure", "lease", "drain", "max_body"])?;
+    let names: Vec<&str> = agents.keys().map(String::as_str).collect();
+    let front = |name: &str| match values::one_of("agent", name, &names)? {
+        name if agents[&name].role.doors.is_empty() => {
+            Err(format!("`{name}` cannot be the front agent until it has `doors`"))
+        }
+        name => Ok(name),
+    };
+    let max_body = |text: &str| match values::size(text)? {
+        size @ 1_024..=0x1000_0000 => Ok(size),
+        _ => Err("`max_body` must be from 1KiB to 256MiB; larger files go as blobs".to_owned()),
+    };
+    let public_url =
+        |text: &str| Ok(values::web_url(text)?.as_str().trim_end_matches('/').to_owned());
+    Ok(Server {
+        listen: table.parsed("listen", resolve)?.unwrap_or(DEFAULT_LISTEN),
+        public_url: table.parsed("public_url", public_url)?,
+        front: table.parsed("front", front)?,
+        insecure: table.flag("insecure")?.unwrap_or(false),
+        lease: table
+            .duration("lease", Duration::from_millis(300))?
+            .unwrap_or(Rules::default().lease),
+        drain: table.duration("drain", Duration::ZERO)?.unwrap_or(Duration::from_secs(10)),
+        max_body: table.parsed("max_body", max_body)?.unwrap_or(16 << 20),
+    })
+}

@@ -1,0 +1,129 @@
+//! The file's text, its variables, and errors that point into it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use parlor_board::words::clip;
+use toml::de::DeTable;
+use unicode_width::UnicodeWidthStr;
+
+/// A whole message, ready to print.
+#[derive(Debug)]
+pub struct Error(pub String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+pub(super) struct Source {
+    /// The path as short as it can be shown.
+    pub name: String,
+    pub folder: PathBuf,
+    text: String,
+    dotenv: HashMap<String, String>,
+}
+
+/// None if there is no such file.
+fn read_text(path: &Path) -> Result<Option<String>, Error> {
+    let unreadable =
+        |why: &dyn fmt::Display| Error(format!("Cannot read {}: {why}.", path.display()));
+    match std::fs::read(path) {
+        Ok(bytes) => parlor_net::text::decode(&bytes).map(Some).map_err(|why| unreadable(&why)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+            Ok(None)
+        }
+        Err(error) => Err(unreadable(&error)),
+    }
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let name = path.strip_prefix(&here).unwrap_or(path).display().to_string();
+        let missing = || Error(format!("There is no file {name}. Run `parlor init` to write one."));
+        let text = read_text(path)?.ok_or_else(missing)?;
+        let folder = path.parent().unwrap_or(&here).to_owned();
+        Ok(Self { dotenv: read_dotenv(&folder.join(".env"))?, name, folder, text })
+    }
+
+    pub fn parse(&self) -> Result<DeTable<'_>, Error> {
+        let broken = |error: toml::de::Error| {
+            self.error(
+                error.span().unwrap_or(0..0),
+                &format!("This is not TOML: {}", error.message()),
+            )
+        };
+        DeTable::parse(&self.text).map(toml::Spanned::into_inner).map_err(broken)
+    }
+
+    /// Shows the line as it was written, so never a variable's value.
+    pub fn error(&self, span: Range<usize>, message: &str) -> Error {
+        let before = self.text.get(..span.start).unwrap_or(&self.text);
+        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+        let shown =
+            |text: &str| text.lines().next().unwrap_or_default().replace(char::is_control, " ");
+        let (line, number) = (shown(&self.text[line_start..]), before.matches('\n').count() + 1);
+        let indent = " ".repeat(shown(&before[line_start..]).width().min(200));
+        let marks =
+            "^".repeat(shown(self.text.get(span).unwrap_or_default()).width().clamp(1, 200));
+        let (margin, stop) = (
+            " ".repeat(number.to_string().len()),
+            if message.ends_with(['.', '?']) { "" } else { "." },
+        );
+        Error(format!(
+            "{}, line {number}: {message}{stop}\n  {number} | {}\n  {margin} | {indent}{marks}",
+            self.name,
+            clip(&line, 400)
+        ))
+    }
+
+    /// Replaces each `${NAME}`. `$${` stands for `${`.
+    pub fn expand(&self, mut rest: &str) -> Result<String, String> {
+        let mut expanded = String::new();
+        while let Some((before, after)) = rest.split_once("${") {
+            expanded += before;
+            rest = after;
+            if before.ends_with('$') {
+                expanded.push('{');
+                continue;
+            }
+            let is_name = |name: &str| {
+                !name.is_empty()
+                    && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+            };
+            let Some((name, after)) = rest.split_once('}').filter(|(name, _)| is_name(name)) else {
+                return Err("`${` must begin a variable such as `${API_KEY}`; write `$${` to mean just those characters".to_owned());
+            };
+            let value = std::env::var(name).ok().or_else(|| self.dotenv.get(name).cloned());
+            expanded += &value.ok_or_else(|| {
+                format!("The variable `{name}` is not set. Set it in the environment or in .env, or write `$${{{name}}}` to leave it to a shell")
+            })?;
+            rest = after;
+        }
+        Ok(expanded + rest)
+    }
+}
+
+fn read_dotenv(path: &Path) -> Result<HashMap<String, String>, Error> {
+    let text = read_text(path)?.unwrap_or_default();
+    // The parser's own error quotes the line, which may hold a secret.
+    let broken = |error| {
+        let number = match error {
+            dotenvy::Error::LineParse(part, _) => {
+                text.find(part.trim()).map(|at| text[..at].matches('\n').count() + 1)
+            }
+            _ => None,
+        };
+        let place = number.map_or(String::new(), |number| format!(", line {number}"));
+        Error(format!(
+            "{}{place}: write NAME=value, with quotes round a value that has spaces.",
+            path.display()
+        ))
+    };
+    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(broken)
+}

@@ -1,0 +1,29 @@
+//! `parlor init`.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use super::{Error, say};
+use crate::config::FILE_NAME;
+
+pub(super) const TEMPLATE: &str = include_str!("template.toml");
+
+pub fn init(config: Option<&Path>) -> Result<(), Error> {
+    let path = config.unwrap_or(Path::new(FILE_NAME));
+    let path = if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() };
+    let write = || {
+        std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
+        File::create_new(&path)?.write_all(TEMPLATE.as_bytes())
+    };
+    write().map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => Error::failed(format!(
+            "{} already exists. Edit it, or move it away first.",
+            path.display()
+        )),
+        _ => Error::failed(format!("Cannot write {}: {error}.", path.display())),
+    })?;
+    let flag = config.map(|_| format!(" --config {}", path.display())).unwrap_or_default();
+    say(format!("Wrote {}. Start the hub with `parlor up{flag}`.", path.display()));
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Wiring the hub together, and the commands that work on its folder.
+
+mod check;
+mod files;
+mod init;
+mod notifiers;
+mod reload;
+mod running;
+mod up;
+
+use std::fmt::Display;
+use std::io::Write;
+
+use axum::Router;
+pub use check::check;
+pub use init::init;
+use parlor_hub::Hub;
+pub use running::{Running, start_demo};
+pub use up::up;
+
+use crate::config;
+
+pub struct Door {
+    pub name: &'static str,
+    /// Where an agent answers at this door.
+    pub path: fn(&str) -> String,
+    routes: fn(Hub) -> Router,
+}
+
+pub const DOORS: &[Door] = &[
+    Door { name: parlor_a2a::NAME, path: parlor_a2a::path, routes: parlor_a2a::routes },
+    Door { name: parlor_nlip::NAME, path: parlor_nlip::path, routes: parlor_nlip::routes },
+];
+
+#[derive(Debug)]
+pub struct Error {
+    pub status: u8,
+    pub message: String,
+}
+
+impl Error {
+    fn failed(message: impl Display) -> Self {
+        Self { status: 1, message: message.to_string() }
+    }
+}
+
+impl From<config::Error> for Error {
+    fn from(error: config::Error) -> Self {
+        Self { status: 2, message: error.0 }
+    }
+}
+
+/// A hub goes on even if nobody is reading what it says, where `eprintln!` would panic.
+fn say(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}

@@ -1,0 +1,51 @@
+//! Delivering a notification to a webhook or a command.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use axum::http::{HeaderValue, header};
+use parlor_agents::Launcher;
+use parlor_hub::{Notification, Notifier};
+use serde_json::json;
+
+use crate::config::{Format, Target};
+
+struct Configured {
+    target: Target,
+    launcher: Arc<Launcher>,
+}
+
+pub(super) fn new(target: &Target, launcher: &Arc<Launcher>) -> Arc<dyn Notifier> {
+    Arc::new(Configured { target: target.clone(), launcher: launcher.clone() })
+}
+
+#[async_trait]
+impl Notifier for Configured {
+    async fn deliver(&self, notification: &Notification) -> Result<(), String> {
+        let (text, whole) = (&notification.text, json!(notification).to_string());
+        match &self.target {
+            Target::Command(program) => {
+                let env = [("PARLOR_TEXT", text.replace('\0', "").into())];
+                self.launcher.run(program, format!("{whole}\n").as_bytes(), &env).await
+            }
+            Target::Webhook { url, headers, format } => {
+                let (media_type, body) = match format {
+                    Format::Json => ("application/json", whole),
+                    Format::Text => ("text/plain; charset=utf-8", text.clone()),
+                    Format::Slack => (
+                        "application/json",
+                        json!({"text": for_slack(text), "mrkdwn": false}).to_string(),
+                    ),
+                };
+                let mut headers = headers.clone();
+                headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
+                parlor_net::outbound::post(url, headers, body).await
+            }
+        }
+    }
+}
+
+/// Slack reads these three as markup, with which an agent's text could call a whole channel.
+fn for_slack(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

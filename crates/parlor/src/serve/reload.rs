@@ -1,0 +1,67 @@
+//! Taking a new configuration without dropping work.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use parlor_board::{Refusal, RefusalKind};
+use parlor_wire::Reloaded;
+
+use super::Running;
+use crate::config::{self, Config};
+
+pub(super) async fn reload(
+    running: &mut Running,
+    path: &Path,
+    is_listen_given: bool,
+) -> Result<Reloaded, Refusal> {
+    let (config, changes) = read(&running.config, path, is_listen_given).map_err(|error| {
+        let message = format!("The old configuration stays in force. {error}");
+        tracing::error!("{message}");
+        RefusalKind::Invalid.because(message)
+    })?;
+    running.adopt(config).await;
+    tracing::info!(
+        "Reloaded the configuration. {}",
+        if changes.is_empty() { "Nothing changed.".to_owned() } else { changes.join(" ") }
+    );
+    Ok(Reloaded { changes })
+}
+
+fn read(
+    old: &Config,
+    path: &Path,
+    is_listen_given: bool,
+) -> Result<(Config, Vec<String>), config::Error> {
+    let mut new = Config::load(path)?;
+    let mut changes = Vec::new();
+    let listen = std::mem::replace(&mut new.server.listen, old.server.listen);
+    if listen != old.server.listen && !is_listen_given {
+        changes.push(format!(
+            "Still listening on {}: a new `listen` needs a restart.",
+            old.server.listen
+        ));
+    }
+    new.server.check_exposure()?;
+    changes.extend((new.server != old.server).then(|| "Changed [server].".to_owned()));
+    changes.extend(differences("agents", &old.agents, &new.agents));
+    changes.extend(differences("schedules", &old.schedules, &new.schedules));
+    changes.extend(differences("notify", &old.notifiers, &new.notifiers));
+    Ok((new, changes))
+}
+
+fn differences<T: PartialEq>(
+    table: &str,
+    old: &BTreeMap<String, T>,
+    new: &BTreeMap<String, T>,
+) -> Vec<String> {
+    let describe = |name: &String| {
+        let verb = match (old.get(name), new.get(name)) {
+            (None, _) => "Added",
+            (_, None) => "Removed",
+            (before, after) if before != after => "Changed",
+            _ => return None,
+        };
+        Some(format!("{verb} [{table}.{name}]."))
+    };
+    old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(describe).collect()
+}

@@ -1,0 +1,177 @@
+//! One hub, from start to stop.
+
+use std::io::{self, ErrorKind};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+use axum::{Router, ServiceExt};
+use parlor_agents::{Crew, Launcher};
+use parlor_api::ReloadRequest;
+use parlor_board::Rules;
+use parlor_hub::{Edge, Fleet, Hub};
+use parlor_wire::HubFile;
+use tempfile::TempDir;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tower::util::MapRequest;
+
+use super::{DOORS, Error, files, init, notifiers};
+use crate::config::{Config, FILE_NAME, STATE_FOLDER};
+
+/// How long open requests have to finish once the hub closes.
+const LAST_REQUESTS: Duration = Duration::from_secs(3);
+
+pub struct Running {
+    pub url: String,
+    pub token: String,
+    pub(super) config: Config,
+    pub(super) hub: Hub,
+    launcher: Arc<Launcher>,
+    crew: Crew,
+    server: JoinHandle<()>,
+    scratch: Option<TempDir>,
+}
+
+/// A hub with the demo agent, on a free port, that leaves nothing behind.
+pub async fn start_demo() -> Result<Running, Error> {
+    let scratch = tempfile::Builder::new().prefix("parlor-demo-").tempdir().map_err(unwritable)?;
+    let path = scratch.path().join(FILE_NAME);
+    std::fs::write(&path, init::TEMPLATE).map_err(unwritable)?;
+    let mut config = Config::load(&path)?;
+    config.server.listen.set_port(0);
+    let (reloads, _) = mpsc::channel(1);
+    Ok(Running { scratch: Some(scratch), ..Running::start(config, reloads).await? })
+}
+
+fn unwritable(error: io::Error) -> Error {
+    Error::failed(parlor_store::Error::from(error))
+}
+
+async fn bind(address: SocketAddr) -> Result<(TcpListener, String), Error> {
+    let cannot = |error: io::Error| {
+        let why = if error.kind() == ErrorKind::AddrInUse {
+            "the port is already in use".to_owned()
+        } else {
+            error.to_string()
+        };
+        Error::failed(format!(
+            "Cannot listen on {address}: {why}; choose another with `--listen`, or with `listen` under [server]."
+        ))
+    };
+    let listener = TcpListener::bind(address).await.map_err(cannot)?;
+    let mut local = listener.local_addr().map_err(cannot)?;
+    if local.ip().is_unspecified() {
+        local.set_ip(if local.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    Ok((listener, format!("http://{local}")))
+}
+
+fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>) -> Fleet {
+    let (server, agents) = (&config.server, || config.agents.iter());
+    Fleet {
+        rules: Rules {
+            agents: agents().map(|(name, agent)| (name.clone(), agent.policy.clone())).collect(),
+            notifiers: config
+                .notifiers
+                .iter()
+                .map(|(name, (policy, _))| (name.clone(), policy.clone()))
+                .collect(),
+            lease: server.lease,
+        },
+        roles: agents().map(|(name, agent)| (name.clone(), agent.role.clone())).collect(),
+        schedules: config.schedules.clone(),
+        notifiers: config
+            .notifiers
+            .iter()
+            .map(|(name, (_, target))| (name.clone(), notifiers::new(target, launcher)))
+            .collect(),
+        edge: Edge {
+            local_url: url.to_owned(),
+            public_url: server.public_url.clone(),
+            is_loopback: server.listen.ip().is_loopback(),
+            front: server.front.clone(),
+            max_body: server.max_body,
+        },
+    }
+}
+
+impl Running {
+    pub(super) async fn start(
+        config: Config,
+        reloads: mpsc::Sender<ReloadRequest>,
+    ) -> Result<Self, Error> {
+        let folder = config.folder.join(STATE_FOLDER);
+        // Opening the store locks the folder, so it comes before anything else touches it.
+        let store = parlor_store::sqlite::open(&folder).map_err(Error::failed)?;
+        files::withdraw(&folder);
+        let (listener, url) = bind(config.server.listen).await?;
+        let token = files::owner_token(&folder).map_err(unwritable)?;
+        let launcher = Arc::new(Launcher::open(&folder).map_err(unwritable)?);
+        let hub = Hub::start(store, fleet(&config, &url, &launcher), &token)
+            .await
+            .map_err(Error::failed)?;
+
+        let doors = DOORS
+            .iter()
+            .fold(Router::new(), |router, door| router.merge((door.routes)(hub.clone())));
+        let service = MapRequest::new(
+            parlor_api::server(hub.clone(), doors, reloads),
+            parlor_api::strip_trailing_slash,
+        );
+        // Streams are many small writes, each of which somebody is waiting for.
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let closing = hub.clone();
+        let server = axum::serve(listener, service.into_make_service())
+            .with_graceful_shutdown(async move { closing.closed().await });
+        let server = tokio::spawn(async { drop(server.await) });
+
+        let crew = Crew::new(hub.clone(), launcher.clone());
+        let mut running = Self { url, token, config, hub, launcher, crew, server, scratch: None };
+        running.staff().await;
+        let announcement = HubFile { url: running.url.clone(), token: running.token.clone() };
+        files::announce(&folder, &announcement).map_err(unwritable)?;
+        Ok(running)
+    }
+
+    async fn staff(&mut self) {
+        let kinds =
+            self.config.agents.iter().map(|(name, agent)| (name.clone(), agent.kind.clone()));
+        self.crew.apply(&kinds.collect()).await;
+    }
+
+    pub(super) async fn adopt(&mut self, config: Config) {
+        self.hub.reconfigure(fleet(&config, &self.url, &self.launcher)).await;
+        self.config = config;
+        self.staff().await;
+    }
+
+    /// Each door of each agent, with its URL.
+    pub fn doors(&self) -> Vec<(String, String)> {
+        self.config.agents.keys().flat_map(|agent| self.doors_of(agent)).collect()
+    }
+
+    pub(super) fn doors_of(&self, agent: &str) -> Vec<(String, String)> {
+        let base = self.config.server.public_url.as_ref().unwrap_or(&self.url);
+        let doors = self.config.agents.get(agent).into_iter().flat_map(|agent| &agent.role.doors);
+        doors.map(|(door, path)| (door.clone(), format!("{base}{path}"))).collect()
+    }
+
+    /// Turns that are still running go back to the board, at no cost to their tasks.
+    pub async fn stop(self) {
+        self.hub.drain();
+        // With a full disk the turns cannot be given back, and the next start does it.
+        let _ = tokio::time::timeout(Duration::from_secs(15), self.crew.stop()).await;
+        files::withdraw(&self.config.folder.join(STATE_FOLDER));
+        self.hub.close();
+        let _ = tokio::time::timeout(LAST_REQUESTS, self.server).await;
+        self.hub.stop().await;
+        drop(self.scratch);
+    }
+}

@@ -1,0 +1,121 @@
+//! `parlor up`.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use parlor_board::words::span;
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use tokio::signal::unix::{self, SignalKind};
+use tokio::sync::mpsc;
+
+use super::{Error, Running, reload, say};
+use crate::config::{self, Config};
+
+pub fn up(config: Option<&Path>, listen: Option<&str>) -> Result<(), Error> {
+    let path = Config::find(config)?;
+    let mut config = Config::load(&path)?;
+    if let Some(listen) = listen {
+        config.server.listen = config::resolve(listen).map_err(config::Error)?;
+    }
+    config.server.check_exposure()?;
+
+    let has_colour = std::io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_ansi(has_colour)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    allow_many_connections();
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::failed(format!("Cannot start: {error}.")))?;
+    let outcome = runtime.block_on(run(&path, config, listen.is_some()));
+    runtime.shutdown_background();
+    outcome
+}
+
+/// The usual soft limit, 256 or 1,024 open files, is too few for a server's streams.
+fn allow_many_connections() {
+    let limit = getrlimit(Resource::Nofile);
+    let _ = [65_536, 10_240]
+        .into_iter()
+        .map(|wanted: u64| wanted.min(limit.maximum.unwrap_or(u64::MAX)))
+        .any(|wanted| {
+            limit.current.is_none_or(|current| current >= wanted)
+                || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit }).is_ok()
+        });
+}
+
+async fn run(path: &Path, config: Config, is_listen_given: bool) -> Result<(), Error> {
+    let signal = |kind| {
+        unix::signal(kind)
+            .map_err(|error| Error::failed(format!("Cannot handle signals: {error}.")))
+    };
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
+    // Handled, a limit on file size is an error from a write, as a full disk is.
+    let _too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+    let mut asked_to_stop = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+
+    let (sender, mut reloads) = mpsc::channel(8);
+    let mut running = Running::start(config, sender).await?;
+    greet(&running);
+    loop {
+        let asker = tokio::select! {
+            () = asked_to_stop() => break,
+            _ = hangup.recv() => None,
+            Some(asker) = reloads.recv() => Some(asker),
+        };
+        let outcome = reload::reload(&mut running, path, is_listen_given).await;
+        let _ = asker.map(|asker| asker.send(outcome));
+    }
+
+    drop(reloads);
+    let patience = running.config.server.drain;
+    say(format!(
+        "Stopping. Running turns have {} to finish; signal again to stop now.",
+        span(patience)
+    ));
+    running.hub.drain();
+    tokio::select! {
+        _ = tokio::time::timeout(patience, running.hub.idle()) => {}
+        () = asked_to_stop() => {}
+    }
+    running.stop().await;
+    say("Stopped. Unfinished tasks go on at the next start.");
+    Ok(())
+}
+
+fn greet(running: &Running) {
+    let agents = &running.config.agents;
+    say(format!("Parlor {} is ready at {}\n", env!("CARGO_PKG_VERSION"), running.url));
+    let width = agents.keys().map(String::len).max().unwrap_or(0);
+    for (name, agent) in agents {
+        let doors: Vec<String> = running
+            .doors_of(name)
+            .into_iter()
+            .map(|(door, url)| format!("{door:<5} {url}"))
+            .collect();
+        let doors = if doors.is_empty() {
+            "private".to_owned()
+        } else {
+            doors.join(&format!("\n{}", " ".repeat(width + 13)))
+        };
+        say(format!("  {name:<width$}  {:<7}  {doors}", agent.role.kind));
+    }
+    if let Some(first) = agents.keys().next() {
+        say(format!("\nIn another terminal, try: parlor send {first} TEXT"));
+    }
+    for (table, program) in running.config.programs() {
+        if let Err(why) = program.check() {
+            tracing::warn!("[{table}] will not start: {why}.");
+        }
+    }
+}
