@@ -37,7 +37,8 @@ struct Session {
     client: Client,
     max_frame_bytes: u64,
     frames: mpsc::UnboundedSender<Message>,
-    unanswered_heartbeats: u32,
+    /// Not a count, since the hub may answer several heartbeats with one.
+    awaits_heartbeat: bool,
 }
 
 impl Session {
@@ -47,7 +48,7 @@ impl Session {
     }
 
     fn heartbeat(&mut self) {
-        self.unanswered_heartbeats += 1;
+        self.awaits_heartbeat = true;
         self.send(dial::message(&WorkerFrame::Heartbeat));
     }
 }
@@ -125,7 +126,7 @@ impl Link {
             client: Client::for_handlers(self.locator.clone(), hub.clone()),
             max_frame_bytes: welcome.max_frame_bytes,
             frames,
-            unanswered_heartbeats: 0,
+            awaits_heartbeat: false,
         };
         self.roster.reclaim(welcome).into_iter().for_each(|frame| session.send(frame));
         self.phase.mark_changed();
@@ -140,7 +141,7 @@ impl Link {
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut heard = Instant::now();
         let mut is_draining = false;
-        while !(is_draining && self.roster.is_empty() && session.unanswered_heartbeats == 0) {
+        while !is_draining || !self.roster.is_empty() || session.awaits_heartbeat {
             tokio::select! {
                 biased;
                 _ = heartbeats.tick() => {
@@ -173,7 +174,7 @@ impl Link {
         let phase = *self.phase.borrow();
         if phase != Phase::Serving {
             session.send(dial::message(&WorkerFrame::Drain));
-            // Its answer comes behind any turn that was already on its way.
+            // Waiting for its answer gives a turn that was on its way the time to arrive.
             session.heartbeat();
         }
         if phase == Phase::Leaving {
@@ -184,9 +185,7 @@ impl Link {
 
     fn take(&mut self, frame: HubFrame, session: &mut Session) -> Result<(), Error> {
         match frame {
-            HubFrame::Heartbeat => {
-                session.unanswered_heartbeats = session.unanswered_heartbeats.saturating_sub(1);
-            }
+            HubFrame::Heartbeat => session.awaits_heartbeat = false,
             HubFrame::Turn(frame) => {
                 let id = TurnRef { task: frame.task.clone(), turn: frame.turn };
                 let turn = Turn::new(id, self.outbox.clone(), session.max_frame_bytes);
@@ -213,7 +212,8 @@ impl Link {
                 self.roster.stop(&TurnRef { task, turn }, &reason);
             }
             HubFrame::Error { error } => {
-                if matches!(error.code.as_str(), "invalid" | "limit") {
+                // After `limit`, the next welcome tells exactly which frames are too large.
+                if error.code == "invalid" {
                     self.roster.refuse_oldest(error.clone());
                 }
                 return Err(Error::refused(error));

@@ -95,7 +95,8 @@ impl Roster {
         }
     }
 
-    /// The hub answers in order, so the frame that it could not read is the oldest left.
+    /// The hub does not say which frame it could not read. It answers in order, so the oldest that
+    /// is left is the best guess.
     pub fn refuse_oldest(&mut self, error: parlor_wire::Error) {
         let firsts = self.running.values().filter_map(|turn| turn.unanswered.values().next());
         if let Some((_, report)) = firsts.min_by_key(|(place, _)| *place) {
