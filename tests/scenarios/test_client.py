@@ -91,7 +91,7 @@ def test_files_go_up_and_come_down(fleet, hub):
         content = random.Random(size).randbytes(size)
         (hub.folder / "in.bin").write_bytes(content)
         task = fleet.client("send", "main", "files", '{"files": ["in.bin"]}')["id"]
-        fleet.result(task)
+        hub.reach(task, "completed")
         assert fleet.client("download", task, "out.bin") == {"name": "copy-in.bin", "size": size}
         assert (hub.folder / "out.bin").read_bytes() == content[::-1]
 

@@ -101,7 +101,7 @@ def test_unanswered_reports_are_sent_again_and_a_stale_one_cancels_the_handler(f
     assert peer.hear("report")["task"] == "t2"
 
 
-@pytest.mark.parametrize("fleet", ["python"], indirect=True)
+@pytest.mark.parametrize("fleet", ["python", "typescript"], indirect=True)
 def test_a_result_is_offered_again_while_the_hub_cannot_write(scripted):
     _, accept = scripted
     peer = accept()

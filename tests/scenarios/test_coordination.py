@@ -59,8 +59,8 @@ def test_a_parent_answers_what_it_can_and_passes_on_the_rest(fleet, hub):
         task = fleet.send(scenario)
         fleet.reply(task, question, answer)
         assert fleet.result(task) == result
-        # A question for a person gives the parent no turn to answer it.
-        assert hub.task(task)["turns"] == (3 if scenario == "boss choose" else 2)
+        # A question for a person never stops at the parent.
+        assert len(hub.events(task, "asked")) == (2 if scenario == "boss choose" else 1)
 
 
 def test_cancelling_a_parent_stops_its_running_child(fleet, hub):
@@ -85,7 +85,10 @@ def test_endless_calls_and_sleeps_stop_at_the_default_limits(fleet, hub):
     tree = hub.get(f"/tasks/{fleet.run('recurse', 'failed')['id']}/tree")
     assert len(tree) == 9
     assert "`budget.depth`" in tree[-1]["error"]["message"]
-    assert "`budget.turns`" in fleet.run("insomnia", "failed")["error"]["message"]
+    task = fleet.send("insomnia")
+    for turns in range(100, 501, 100):
+        until(lambda turns=turns: hub.task(task)["turns"] >= turns, f"turn {turns}")
+    assert "`budget.turns`" in hub.reach(task, "failed")["error"]["message"]
 
 
 def test_a_sleep_ends_the_turn(fleet):

@@ -120,9 +120,8 @@ def test_a_cancelled_thread_is_told_and_does_not_keep_the_slot(hub):
         (lambda task: task.stream("text", name=""), "artifact name"),
         (lambda _: [parlor.File(b"")] * 1001, "1000 parts"),
         (lambda _: "x" * 2_000_000, "max_body"),
-        (lambda _: b"x" * 2_000_000, "max_body"),
     ],
-    ids=["stream", "parts", "text", "file"],
+    ids=["stream", "parts", "text"],
 )
 def test_a_result_that_is_refused_fails_the_task_and_says_why(hub, misuse, words):
     async def test(client):

@@ -93,9 +93,8 @@ def test_a_retried_turn_streams_a_new_draft(fleet, hub):
 
 
 def test_files_small_and_larger_than_a_frame_come_and_go(fleet, hub):
-    fleet.start(server='max_body = "4MiB"')
-    # Together, the large ones fit no frame.
-    contents = [random.Random(n).randbytes(n) for n in (0, 100, 3_000_000, 3_000_001)]
+    fleet.start(server='max_body = "1MiB"')
+    contents = [random.Random(n).randbytes(n) for n in (0, 100, 40_000, 3_000_000)]
 
     def part(content):
         if len(content) < 1000:
