@@ -1,5 +1,7 @@
 """Workers and hubs that die, freeze, block or shut down."""
 
+import json
+import os
 import signal
 
 from harness import PATIENCE, free_port, until
@@ -14,6 +16,22 @@ def test_a_killed_worker_is_replaced_without_waiting_out_the_lease(fleet):
     fleet.open_gate()
     assert fleet.result(task) == "one two from 2"
     assert fleet.marks() == ["top", "one", "two", "top", "two"]
+
+
+def test_parlor_restarts_a_worker_that_it_runs_and_keeps_its_output(fleet, hub):
+    command = ["sh", "-c", 'echo "$$"; exec "$@"', "sh", *fleet.program, "work", 1, 1, "main"]
+    fleet.up(main=f"command = {json.dumps([str(word) for word in command])}")
+    task = fleet.at_gate()
+
+    def pids():
+        return [int(line) for line in hub.lines(".parlor/logs/main.log") if line.isdigit()]
+
+    os.kill(until(pids, "the worker's output")[0], signal.SIGKILL)
+    fleet.until_marked("two", times=2)
+    fleet.open_gate()
+    assert fleet.result(task) == "one two from 1"
+    assert fleet.marks().count("one") == 1
+    until(lambda: len(pids()) == 2, "the second worker's output")
 
 
 def test_a_frozen_worker_loses_its_turn_and_its_late_result_does_not_count(fleet, hub):

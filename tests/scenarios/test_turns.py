@@ -1,11 +1,9 @@
 """What a handler is given, what it reports, and the ways in which it ends."""
 
 import base64
-import json
 import random
 
 import httpx
-from harness import until
 
 
 def test_a_handler_sees_its_request_and_returns_text_json_or_nothing(fleet, hub):
@@ -126,13 +124,3 @@ def test_cancelling_stops_the_handler_and_frees_its_slot(fleet, hub):
     fleet.until_marked("stopped")
     assert fleet.result(queued) == "next"
     assert [event["key"] for event in hub.events(task, "step")] == ["one"]
-
-
-def test_parlor_keeps_a_worker_running_and_keeps_its_output(fleet, hub):
-    command = json.dumps([*map(str, fleet.program), "work", "1", "1", "main"])
-    fleet.up(main=f"command = {command}")
-    task = fleet.send("swallow")
-    fleet.reply(task, "Ink or oil?", "ink")
-    assert fleet.result(task) == "ink"
-    if hub.events(task, "log"):
-        until(lambda: task in "".join(hub.lines(".parlor/logs/main.log")), "the worker's warning")
