@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import DEMO, PATIENCE, clean_env, free_port, until
+from websockets.sync.client import connect
 
 AGENTS = r"""
 [agents.echo]
@@ -233,6 +234,44 @@ def test_show_draws_the_tree_and_the_error(hub):
     error = shown[shown.index("\nError\n") : shown.index("\nTimeline\n")]
     assert task["error"]["code"] in error
     assert "line 7: no ink" in error
+
+
+def work(hub, report):
+    """Has a worker end a new task's turn with `report`."""
+    task = hub.send("absent")
+    url = hub.url.replace("http", "ws") + "/api/v1/work"
+    hello = {"protocol": 1, "agent": "absent", "slots": 1, "name": "studio", "version": "1.2"}
+    with connect(url, additional_headers={"Authorization": f"Bearer {hub.token}"}) as socket:
+        socket.send(json.dumps({"type": "hello", **hello}))
+        frames = map(json.loads, socket)
+        turn = next(frame["turn"] for frame in frames if frame["type"] == "turn")
+        end = {"type": "report", "task": task, "turn": turn, "seq": 1, "report": report}
+        socket.send(json.dumps(end))
+        next(frame for frame in frames if frame["type"] == "reply")
+    return task
+
+
+def test_show_gives_the_traceback_and_the_workers_version(hub):
+    error = {"code": "KeyError", "message": "no ink", "detail": "Traceback:\n  line 7"}
+    task = work(hub, {"op": "fail", "message": "Sorry.", "error": error})
+    shown = hub.run("show", task).stdout
+    assert "  KeyError: no ink\n    Traceback:\n      line 7\n" in shown
+    assert "started on studio, version 1.2" in shown
+    assert "Sorry.\nno ink" in hub.run("wait", task, status=1).stderr
+    task = work(hub, {"op": "retry", "error": error, "after_ms": 3_600_000})
+    assert "Latest error\n  KeyError: no ink\n    Traceback:" in hub.run("show", task).stdout
+
+
+def test_no_part_of_a_result_is_dropped_in_silence(hub):
+    data, link = {"data": {"n": 1}}, {"url": "https://example.com/a"}
+    done = hub.run("wait", work(hub, {"op": "complete", "result": [data], "message": "Counted."}))
+    assert (done.stdout, done.stderr) == ('{"n":1}\n', "Counted.\n")
+    done = hub.run("wait", work(hub, {"op": "complete", "result": [{"text": "a"}, data, link]}))
+    assert done.stdout == "a"
+    assert "--json" in done.stderr
+    assert link["url"] in done.stderr
+    done = hub.run("wait", work(hub, {"op": "complete", "message": "Only words."}))
+    assert (done.stdout, done.stderr) == ("Only words.", "")
 
 
 def test_cancel_takes_ids_or_a_filter(hub):

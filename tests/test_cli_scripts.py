@@ -2,13 +2,16 @@
 
 import json
 
+import httpx
 import pytest
+from harness import PATIENCE, until
 
 AGENTS = """
 [agents.shell]
 kind = "command"
 command = ["sh"]
 calls = ["helper"]
+doors = ["a2a"]
 budget = { tokens = 100 }
 
 [agents.helper]
@@ -64,16 +67,25 @@ def test_bad_usage_is_named(hub, command, words):
         ("", "two\nlines", "two\nlines"),
         ("--choice Ink --choice 'Oil paint'", "2", "Oil paint"),
         ("--approval", "N", "no"),
-        ("""--schema '{"required": ["n"]}' --operator""", '{ "n": 1 }', '{"n":1}'),
+        ("""--schema '{"required": ["n"]}' """, '{ "n": 1 }', '{"n":1}'),
     ],
 )
 def test_ask_exits_with_3_and_then_prints_the_answer(hub, options, typed, printed):
     task = hub.send("shell", f"parlor ask k Which {options}; echo $? >> statuses")
-    asked = hub.reach(task, "question")["questions"][0]
-    assert asked["to"] == "operators" or "--operator" not in options
+    hub.reach(task, "question")
     hub.answer(task, typed)
     assert result(hub, task) == printed
     assert hub.lines("statuses") == ["3", "0"]
+
+
+def test_a_question_for_an_operator_passes_a_stranger_by(hub):
+    script = "parlor ask a Theirs; parlor ask b Ours --operator"
+    message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": script}]}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+    door = f"{hub.url}/agents/shell/"
+    httpx.post(door, json=call, headers={"A2A-Version": "1.0"}, timeout=PATIENCE)
+    until(lambda: len(hub.get("/questions")) == 2, "both questions")
+    assert [asked["to"] == "operators" for asked in hub.json("inbox")] == [False, True]
 
 
 def test_an_answer_brings_its_author_and_its_files(hub):
@@ -160,6 +172,11 @@ def test_a_call_that_does_not_complete_is_status_1(hub, call, words):
     said = result(hub, hub.send("shell", f"parlor call k {call} 2>&1; echo $?"))
     assert words in said
     assert said.endswith("\n1")
+
+
+def test_a_refusal_becomes_the_cause_of_the_failure(hub):
+    task = hub.send("shell", "parlor call k helper 'exit 9' || exit")
+    assert "(helper) failed" in hub.reach(task, "failed")["error"]["message"]
 
 
 def test_a_hold_makes_others_wait_until_it_is_released(hub):

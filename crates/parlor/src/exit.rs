@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
+use crate::commands::is_in_turn;
 use crate::serve;
-use crate::ui::{Line, Tone, note};
+use crate::ui::{Tone, note};
 
 pub type Outcome = Result<Status, Failure>;
 
@@ -60,10 +61,13 @@ impl Failure {
 
     /// Says it on stderr, unwrapped, since it may quote a file or name a command.
     pub fn report(self) -> Status {
-        let error = Tone::Bad.of("error: ").then(&self.message);
-        let hint = self.hint.map(|hint| Tone::Active.of("hint: ").then(hint));
-        let lines = [error].into_iter().chain(hint).flat_map(|text: Line| text.wrap(None));
-        note(|page| lines.fold(page, |page, line| page.row(line)));
+        let mut text = Tone::Bad.of("error: ").then(&self.message).trim_end();
+        if let Some(hint) = &self.hint {
+            text = text.add(Tone::Active, "\nhint: ").then(hint);
+        }
+        // The last line of a script's stderr is what the board gives as the cause of its failure.
+        let lines = if is_in_turn() { vec![text.flatten()] } else { text.wrap(None) };
+        note(|page| lines.into_iter().fold(page, |page, line| page.row(line)));
         self.status
     }
 }

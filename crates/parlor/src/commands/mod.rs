@@ -20,7 +20,7 @@ use parlor_sdk::Client;
 use parlor_wire::{Action, RetryOptions};
 
 pub use self::demo::demo;
-pub use self::script::script;
+pub use self::script::{is_in_turn, script};
 use crate::args::OperatorCommand as Command;
 use crate::exit::{Failure, Outcome};
 use crate::ui::Stream;

@@ -11,8 +11,12 @@ use crate::args::{Ask, Call, ScriptCommand as Command};
 use crate::exit::{Failure, Outcome, Status};
 use crate::ui::{print_json, print_result};
 
+pub fn is_in_turn() -> bool {
+    std::env::var_os("PARLOR_TASK").is_some_and(|task| !task.is_empty())
+}
+
 pub async fn script(command: Command) -> Outcome {
-    if std::env::var_os("PARLOR_TASK").is_none_or(|task| task.is_empty()) {
+    if !is_in_turn() {
         let message = "This command works only inside an agent's turn, and PARLOR_TASK is not set.";
         let hint = "Use it in the script of an agent with `kind = \"command\"`. \
             To start a task yourself, use `parlor send`.";

@@ -28,7 +28,13 @@ pub async fn show(task: &str, format: Format) -> Outcome {
     let client = Client::new()?;
     let task = client.get(task).await?;
     let (asked, tree) = (client.questions(&task.id).await?, client.tree(&task.id).await?);
-    let record = Record { events: events(&client, &task).await?, task, asked, tree };
+    let mut record = Record { events: events(&client, &task).await?, task, asked, tree };
+    if let Some(error) = record.task.error.as_mut().filter(|error| error.detail.is_none()) {
+        // Only events keep tracebacks.
+        let faults = record.events.iter().rev().filter_map(|event| event.error.as_ref());
+        let mut same = faults.take_while(|fault| fault.code == error.code);
+        error.detail = same.find_map(|fault| fault.detail.clone());
+    }
     if format.json {
         print_json(&record)?;
         return Ok(Status::DONE);
