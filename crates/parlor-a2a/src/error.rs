@@ -1,5 +1,6 @@
 //! A2A's errors, and which of them each refusal is.
 
+use parlor_hub::board::words::clip;
 use parlor_hub::board::{Refusal, RefusalKind, TaskId};
 use parlor_net::body::BodyError;
 use parlor_net::json::JsonError;
@@ -109,8 +110,11 @@ impl From<BodyError> for Error {
 impl From<JsonError> for Error {
     fn from(error: JsonError) -> Self {
         match error {
-            JsonError::Shape(_) => Code::InvalidRequest
-                .because("A request must be one JSON object; batches are not supported."),
+            JsonError::Shape(_) => {
+                let why = clip(&error.to_string(), 300);
+                Code::InvalidRequest
+                    .because(format!("{why} Send one request object; batches are not supported."))
+            }
             JsonError::Syntax(_) | JsonError::TooDeep => Code::Parse.because(error.to_string()),
         }
     }

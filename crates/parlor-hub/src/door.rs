@@ -5,9 +5,9 @@ use std::sync::Arc;
 use http::{HeaderMap, StatusCode, header};
 use parlor_board::words::{clip, suggest};
 use parlor_board::{
-    Actor, By, Change, Command, Content, Converse, Intent, Key, Message, Outcome, Part, QuestionId,
-    Refusal, RefusalKind, RequestKey, Submit, Task, TaskId, Thread, ThreadId, Timestamp,
-    Transcript,
+    Actor, By, Change, Chunk, Command, Content, Converse, Event, Intent, Key, Message, Outcome,
+    Part, QuestionId, Refusal, RefusalKind, RequestKey, State, Submit, Task, TaskId, Thread,
+    ThreadId, Timestamp, Transcript, What,
 };
 use parlor_store::TaskQuery;
 
@@ -56,15 +56,36 @@ pub struct Update {
     pub change: Change,
 }
 
-pub struct Updates(Follower);
+pub struct Updates {
+    follower: Follower,
+    /// The artifacts whose last chunk has not come.
+    drafts: Vec<String>,
+    /// The task's completion, while those are being closed.
+    held: Option<Arc<Event>>,
+}
 
 impl Updates {
+    fn after(follower: Follower, past: &[Event]) -> Self {
+        let mut updates = Self { follower, drafts: Vec::new(), held: None };
+        past.iter().for_each(|event| updates.track(event));
+        updates
+    }
+
     /// Waits for the next change. It may be cancelled without loss.
     pub async fn next(&mut self) -> Result<Update, Refusal> {
         loop {
-            let event = self.0.next().await.map_err(screen)?;
+            let event = self.event().await?;
+            let (seq, at) = (event.seq, event.at);
+            // An agent that streams never says which chunk is its last, so completing says it.
+            if matches!(&event.what, What::Ended(end) if end.state == State::Completed)
+                && let Some(name) = self.drafts.pop()
+            {
+                self.held = Some(event);
+                let chunk = Chunk { name, parts: Vec::new(), append: true, last: true };
+                return Ok(Update { seq, at, change: Change::Artifact(chunk) });
+            }
             if let Some(change) = Change::of(&event) {
-                return Ok(Update { seq: event.seq, at: event.at, change });
+                return Ok(Update { seq, at, change });
             }
         }
     }
@@ -72,9 +93,25 @@ impl Updates {
     /// Folds changes into `view` until the task ends or asks. It may be cancelled without loss.
     pub async fn settle(&mut self, view: &mut View) -> Result<(), Refusal> {
         while !view.transcript.status.is_settled() {
-            view.transcript.apply(&*self.0.next().await.map_err(screen)?);
+            view.transcript.apply(&*self.event().await?);
         }
         Ok(())
+    }
+
+    async fn event(&mut self) -> Result<Arc<Event>, Refusal> {
+        let event = match self.held.take() {
+            Some(held) => held,
+            None => self.follower.next().await.map_err(screen)?,
+        };
+        self.track(&event);
+        Ok(event)
+    }
+
+    fn track(&mut self, event: &Event) {
+        if let What::Artifact(chunk) = &event.what {
+            self.drafts.retain(|name| *name != chunk.name);
+            self.drafts.extend((!chunk.last).then(|| chunk.name.clone()));
+        }
     }
 }
 
@@ -179,16 +216,16 @@ impl Visit {
             return Err(RefusalKind::Internal.because("A message was accepted without a task."));
         };
         if accepted.repeated || accepted.question.is_some() {
-            let view = self.view_at(&task, accepted.seq).await?;
-            let updates = Updates(Follower::joined(&self.hub, live, accepted.seq));
-            return Ok(Conversation { view, updates });
+            let past = self.past(&task, accepted.seq).await?;
+            let updates = Updates::after(Follower::joined(&self.hub, live, accepted.seq), &past);
+            return Ok(Conversation { view: View::of(&task, &past), updates });
         }
         // A new task's whole history is in the commit that was just published.
-        let (mut view, mut follower) = (View::blank(&task), Follower::joined(&self.hub, live, 0));
+        let (mut view, mut follower) = (View::of(&task, &[]), Follower::joined(&self.hub, live, 0));
         for _ in 0..accepted.seq {
             view.transcript.apply(&*follower.next().await?);
         }
-        Ok(Conversation { view, updates: Updates(follower) })
+        Ok(Conversation { view, updates: Updates::after(follower, &[]) })
     }
 
     async fn answer(
@@ -214,14 +251,15 @@ impl Visit {
 
     pub async fn view(&self, task: &str) -> Result<View, Refusal> {
         let task = self.own(task).await.map_err(screen)?;
-        self.view_at(&task, task.seq).await.map_err(screen)
+        Ok(View::of(&task, &self.past(&task, task.seq).await.map_err(screen)?))
     }
 
     /// The task as it is now, and everything after that, with nothing lost in between.
     pub async fn follow(&self, task: &str) -> Result<Conversation, Refusal> {
         let task = self.own(task).await.map_err(screen)?;
-        let view = self.view_at(&task, task.seq).await.map_err(screen)?;
-        Ok(Conversation { view, updates: Updates(Follower::new(&self.hub, task.id, task.seq)) })
+        let past = self.past(&task, task.seq).await.map_err(screen)?;
+        let updates = Updates::after(Follower::new(&self.hub, task.id, task.seq), &past);
+        Ok(Conversation { view: View::of(&task, &past), updates })
     }
 
     pub async fn cancel(&self, task: &str) -> Result<View, Refusal> {
@@ -267,17 +305,17 @@ impl Visit {
             .ok_or_else(|| Refusal::no_task(clip(id, 60)))
     }
 
-    async fn view_at(&self, task: &Task, seq: u64) -> Result<View, Refusal> {
+    /// The events for the caller, up to and including `seq`.
+    async fn past(&self, task: &Task, seq: u64) -> Result<Vec<Event>, Refusal> {
         let events = self.hub.0.reader.conversations(vec![task.id]).await.map_err(refusal)?;
-        let transcript = Transcript::of(events.iter().flatten().filter(|event| event.seq <= seq));
-        Ok(View { transcript, ..View::blank(task) })
+        Ok(events.into_iter().flatten().filter(|event| event.seq <= seq).collect())
     }
 }
 
 impl View {
-    fn blank(task: &Task) -> Self {
+    fn of(task: &Task, past: &[Event]) -> Self {
         let thread = task.thread_name.clone().unwrap_or_else(|| task.thread.to_string());
-        Self { task: task.id, thread, transcript: Transcript::default() }
+        Self { task: task.id, thread, transcript: Transcript::of(past) }
     }
 }
 
