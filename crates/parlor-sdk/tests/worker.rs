@@ -167,6 +167,15 @@ async fn a_result_that_is_too_large_or_is_refused_fails_the_task() {
 }
 
 #[tokio::test]
+async fn a_report_that_the_hub_cannot_store_just_now_is_offered_again() {
+    let mut peer = Peer::running(async |task| Ok(task.step("a", async || Ok(())).await?)).await;
+    for op in ["step", "complete"] {
+        peer.refuse(op, "unavailable").await;
+        peer.accept(op).await;
+    }
+}
+
+#[tokio::test]
 async fn refused_streaming_is_not_lost_in_silence() {
     let mut peer = Peer::running(async |task| Ok(task.stream_to("", "text").await?)).await;
     peer.refuse("stream", "invalid").await;

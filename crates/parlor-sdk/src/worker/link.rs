@@ -1,5 +1,6 @@
 //! One agent's connection to the hub, made again whenever it is lost.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt, stream};
@@ -39,6 +40,8 @@ struct Session {
     frames: mpsc::UnboundedSender<Message>,
     /// Not a count, since the hub may answer several heartbeats with one.
     awaits_heartbeat: bool,
+    /// Reports that the hub could not store just now, each with the time to offer it again.
+    deferred: VecDeque<(Instant, TurnRef, u64)>,
 }
 
 impl Session {
@@ -127,6 +130,7 @@ impl Link {
             max_frame_bytes: welcome.max_frame_bytes,
             frames,
             awaits_heartbeat: false,
+            deferred: VecDeque::new(),
         };
         self.roster.reclaim(welcome).into_iter().for_each(|frame| session.send(frame));
         self.phase.mark_changed();
@@ -142,6 +146,7 @@ impl Link {
         let mut heard = Instant::now();
         let mut is_draining = false;
         while !is_draining || !self.roster.is_empty() || session.awaits_heartbeat {
+            let next_offer = session.deferred.front().map(|(when, ..)| *when);
             tokio::select! {
                 biased;
                 _ = heartbeats.tick() => {
@@ -157,6 +162,11 @@ impl Link {
                 }
                 Some(report) = self.reports.recv() => {
                     let frame = self.roster.file(report, session.max_frame_bytes);
+                    frame.into_iter().for_each(|frame| session.send(frame));
+                }
+                () = sleep_until(next_offer.unwrap_or(heard)), if next_offer.is_some() => {
+                    let due = session.deferred.pop_front();
+                    let frame = due.and_then(|(_, id, seq)| self.roster.unanswered(&id, seq));
                     frame.into_iter().for_each(|frame| session.send(frame));
                 }
                 () = sleep_until(heard + lease) => {
@@ -199,11 +209,11 @@ impl Link {
                 };
                 self.roster.add(turn, running);
             }
-            // The report stays unanswered, and so is sent again.
-            HubFrame::Reply { reply: Reply::Refused { error }, .. }
+            HubFrame::Reply { task, turn, seq, reply: Reply::Refused { error } }
                 if error.code == "unavailable" =>
             {
-                return Err(Error::refused(error));
+                let when = Instant::now() + LONGEST_PAUSE;
+                session.deferred.push_back((when, TurnRef { task, turn }, seq));
             }
             HubFrame::Reply { task, turn, seq, reply } => {
                 self.roster.answer(&TurnRef { task, turn }, seq, reply);

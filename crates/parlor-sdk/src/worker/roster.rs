@@ -83,6 +83,11 @@ impl Roster {
         Some(frame)
     }
 
+    pub fn unanswered(&self, id: &TurnRef, seq: u64) -> Option<Message> {
+        let (_, report) = self.running.get(id)?.unanswered.get(&seq)?;
+        Some(report.frame.clone())
+    }
+
     pub fn answer(&mut self, id: &TurnRef, seq: u64, reply: Reply) {
         let Some(running) = self.running.get_mut(id) else { return };
         let Some((_, report)) = running.unanswered.remove(&seq) else { return };
