@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     By, Chunk, Closure, Fault, Fingerprint, Key, Memo, Message, Part, Prompt, Question, QuestionId,
-    Refusal, Runner, Spend, Task, TaskId, Timestamp,
+    Refusal, Runner, Serving, Spend, Task, TaskId, Timestamp,
 };
 
 /// The artifact that holds what an agent returns.
@@ -63,6 +63,9 @@ pub enum Command {
         number: Option<u64>,
         report: Report,
     },
+    /// This node is there, with these runners. With None it is leaving.
+    Present(Option<Vec<Serving>>),
+    Bookmark { name: String, place: u64 },
     /// The record's time has come.
     Tick(Key),
     /// Starts a schedule's task if it is due.

@@ -12,11 +12,13 @@ pub struct Rules {
     pub notifiers: BTreeMap<String, NoticePolicy>,
     /// How long a turn outlives its runner's last heartbeat.
     pub lease: Duration,
+    /// This hub's name, on a board that others may share.
+    pub node: Option<String>,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { agents: BTreeMap::new(), notifiers: BTreeMap::new(), lease: Duration::from_secs(15) }
+        Self { agents: BTreeMap::new(), notifiers: BTreeMap::new(), lease: Duration::from_secs(15), node: None }
     }
 }
 

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("Somebody else changed the board first.")]
-    Conflict,
+    /// With the keys whose versions were not as expected, if the store can tell.
+    #[error("Other nodes kept changing the board first; try again.")]
+    Conflict(Vec<parlor_board::Key>),
     #[error(
         "The disk that holds the board is full, so nothing was stored; free some space and try again."
     )]

@@ -27,13 +27,27 @@ pub struct Store {
     pub writer: Box<dyn Writer>,
     pub reader: Arc<dyn Reader>,
     pub blobs: Arc<dyn Blobs>,
+    /// Set if other nodes may write to it too.
+    pub peers: Option<Arc<dyn Peers>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Versioned {
-    /// Counts from 1.
+    /// The [`Commit::version`] that last wrote it.
     pub version: u64,
     pub record: Record,
+}
+
+pub struct Commit<'a> {
+    /// The version that every written record gets. It is random, below 2^63, so that a record that
+    /// is deleted and made again is never taken for the old one.
+    pub version: u64,
+    /// What the decisions read and did not write, with the versions that the store must still hold.
+    /// None is for a record that must still not exist. It is empty on a store with no peers.
+    pub reads: Vec<(&'a Key, Option<u64>)>,
+    /// New tasks and questions are listed in this order.
+    pub writes: Vec<Write<'a>>,
+    pub events: &'a [Event],
 }
 
 pub struct Write<'a> {
@@ -50,7 +64,16 @@ pub trait Writer: Send {
     async fn load(&mut self, keys: &[Key]) -> Result<Vec<Option<Versioned>>>;
 
     /// All or nothing, and synced to disk before it returns.
-    async fn commit(&mut self, writes: &[Write<'_>], events: &[Event]) -> Result<()>;
+    ///
+    /// With no writes it only checks the reads. After any error but [`Error::Conflict`] it may have
+    /// happened or not; its versions keep it from happening twice.
+    async fn commit(&mut self, commit: &Commit<'_>) -> Result<()>;
+
+    /// Keeps other nodes from committing until this one's next commit has returned, or for a few
+    /// seconds. It is the last resort of a node that keeps losing races.
+    async fn exclude_peers(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// The `limit` records that are due soonest, in order, whether or not their time has come.
     async fn timers(&mut self, limit: usize) -> Result<Vec<(Timestamp, Key)>>;
@@ -95,6 +118,17 @@ pub trait Reader: Send + Sync {
     async fn feed(&self, after: Cursor, limit: usize) -> Result<Vec<(Cursor, String, Event)>>;
 
     async fn feed_end(&self) -> Result<Cursor>;
+}
+
+/// How a node learns what the others have done.
+#[async_trait]
+pub trait Peers: Send + Sync {
+    /// Resolves when another node has probably committed since the last call. It is only a hint,
+    /// and may never come. It may be cancelled without loss.
+    async fn rung(&self);
+
+    /// One query. With no cursor, it tells of no tasks and gives the cursor for now.
+    async fn news(&self, after: Option<Cursor>) -> Result<News>;
 }
 
 /// Large bytes, named by their SHA-256.

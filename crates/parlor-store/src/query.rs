@@ -57,3 +57,25 @@ pub struct Tally {
     pub oldest: TaskId,
     pub since: Timestamp,
 }
+
+/// How a shared board stands, and what other nodes have done to it.
+#[derive(Clone, Debug)]
+pub struct News {
+    /// The store's own clock, which all nodes go by.
+    pub now: Timestamp,
+    /// Where to go on from. If `is_cut_short`, there is more already.
+    pub cursor: Cursor,
+    pub is_cut_short: bool,
+    /// For each task to which another node has added events, the latest of them.
+    pub tasks: Vec<Latest>,
+    pub agents_with_ready_tasks: Vec<String>,
+    pub next_due: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Latest {
+    pub task: TaskId,
+    pub seq: u64,
+    pub state: State,
+    pub turn: u32,
+}

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentState, Fingerprint, Hold, Memo, MemoKind, Outbox, Parked, Probe, Question, QuestionId,
+    AgentState, Bookmark, Nodes, Fingerprint, Hold, Memo, MemoKind, Outbox, Parked, Probe, Question, QuestionId,
     Task, TaskId, Thread, ThreadId, Timestamp,
 };
 
@@ -17,6 +17,8 @@ pub enum Key {
     Receipt(Fingerprint),
     Schedule(String),
     Outbox(String),
+    Nodes,
+    Bookmark(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +33,8 @@ pub enum Record {
     Receipt(Box<Receipt>),
     Schedule(Box<ScheduleState>),
     Outbox(Box<Outbox>),
+    Nodes(Box<Nodes>),
+    Bookmark(Box<Bookmark>),
 }
 
 /// The outcome of a request that had a key, for when it is repeated.
@@ -65,7 +69,7 @@ impl Record {
                 Some(Parked { probe: Probe::At(time), .. }) => Some(time),
                 _ => None,
             },
-            Self::Thread(_) | Self::Memo(_) | Self::Hold(_) | Self::Schedule(_) => None,
+            _ => None,
         }
     }
 }
@@ -102,5 +106,5 @@ macro_rules! stored {
 
 stored!(
     Task: Task, Thread: Thread, Question: Question, Memo: Memo, Hold: Hold, Agent: AgentState,
-    Receipt: Receipt, Schedule: ScheduleState, Outbox: Outbox
+    Receipt: Receipt, Schedule: ScheduleState, Outbox: Outbox, Nodes: Nodes, Bookmark: Bookmark
 );

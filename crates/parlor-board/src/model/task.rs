@@ -111,6 +111,9 @@ pub struct Turn {
     /// The fence: a report that names another number is refused.
     pub number: u32,
     pub runner: Runner,
+    /// The node that its runner is connected to, where there are several.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node: Option<String>,
     /// The "alive" clock.
     pub lease_until: Timestamp,
     /// The "advancing" clock.

@@ -5,6 +5,7 @@ mod children;
 mod converse;
 mod ending;
 mod holds;
+mod nodes;
 mod notices;
 mod operate;
 mod parking;
@@ -109,6 +110,8 @@ fn apply(tx: &mut Tx<'_>, command: &Command) -> Ruling<Outcome> {
         Command::Renew(turn) => turns::renew(tx, *turn)?,
         Command::Disconnected(turn) => turns::disconnected(tx, *turn)?,
         Command::Recover { task, restarted } => turns::recover(tx, *task, *restarted)?,
+        Command::Present(runners) => nodes::present(tx, runners.as_deref())?,
+        Command::Bookmark { name, place } => nodes::bookmark(tx, name, *place)?,
         Command::Tick(key) => timers::tick(tx, key)?,
         Command::Delivered { notifier, digest, error } => {
             notices::delivered(tx, notifier, *digest, error.as_deref())?;

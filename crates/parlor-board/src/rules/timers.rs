@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Ruling, Tx, budget, ending, notices, operate, parking, questions, turns};
+use super::{Ruling, Tx, budget, ending, nodes, notices, operate, parking, questions, turns};
 use crate::words::span;
 use crate::{
     AgentState, By, Closure, Contact, Fault, Key, NoticeKind, Policy, Receipt, Rules, Task, TaskId,
@@ -92,7 +92,7 @@ pub(super) fn tick(tx: &mut Tx<'_>, key: &Key) -> Ruling {
         }
         Key::Agent(name) => parking::tick(tx, name),
         Key::Outbox(name) => notices::tick(tx, name),
-        Key::Thread(_) | Key::Memo(..) | Key::Hold(_) | Key::Schedule(_) => Ok(()),
+        _ => Ok(()),
     }
 }
 
@@ -119,6 +119,9 @@ fn tick_task(tx: &mut Tx<'_>, id: TaskId) -> Ruling {
         Timer::Lease => match task.turn().cloned() {
             Some(Turn { contact: Contact::HubAway, .. }) => {
                 turns::interrupt(tx, id, "its worker did not come back after the hub was away")?;
+            }
+            Some(turn) if nodes::elsewhere(tx, &turn)? == Some(false) => {
+                turns::interrupt(tx, id, "the node that it ran on went away")?;
             }
             Some(Turn { contact: Contact::Closed, .. }) => {
                 turns::kill(tx, id, Fault::new("worker_lost", "its worker disconnected"))?;

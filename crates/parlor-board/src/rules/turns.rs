@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Effect, Ruling, Tx, budget, ending, operate, parking, questions, reports};
+use super::{Effect, Ruling, Tx, budget, ending, nodes, operate, parking, questions, reports};
 use crate::words::{clip, count};
 use crate::{
     By, Chunk, Contact, End, Ending, Fault, Outcome, Phase, RESULT, RefusalKind, Runner, State,
@@ -40,6 +40,7 @@ pub(super) fn lease(tx: &mut Tx<'_>, id: TaskId, runner: &Runner) -> Ruling<Outc
     let turn = Turn {
         number: task.attempts.turns,
         runner: runner.clone(),
+        node: tx.rules.node.clone(),
         lease_until: now + lease,
         advanced_at: now,
         timeout_at: now + policy.timeout,
@@ -66,17 +67,19 @@ pub(super) fn current<'t>(tx: &'t mut Tx<'_>, id: TurnId) -> Ruling<&'t mut Turn
 }
 
 pub(super) fn renew(tx: &mut Tx<'_>, id: TurnId) -> Ruling {
-    let until = tx.now + tx.rules.lease;
+    let (until, rules) = (tx.now + tx.rules.lease, tx.rules);
     let turn = current(tx, id)?;
+    turn.node.clone_from(&rules.node);
     (turn.lease_until, turn.contact) = (until, Contact::Connected);
     Ok(())
 }
 
 pub(super) fn disconnected(tx: &mut Tx<'_>, id: TurnId) -> Ruling {
-    let (now, until) = (tx.now, tx.now + RECONNECT_GRACE);
+    let (now, until, rules) = (tx.now, tx.now + RECONNECT_GRACE, tx.rules);
     let turn = current(tx, id)?;
-    // With the lease already out, silence is the truer cause.
-    if turn.lease_until > now {
+    // With the lease already out, silence is the truer cause. And a worker that is already back,
+    // through another node, is not lost.
+    if turn.lease_until > now && turn.node == rules.node {
         (turn.lease_until, turn.contact) = (turn.lease_until.min(until), Contact::Closed);
     }
     Ok(())
@@ -84,10 +87,14 @@ pub(super) fn disconnected(tx: &mut Tx<'_>, id: TurnId) -> Ruling {
 
 pub(super) fn recover(tx: &mut Tx<'_>, id: TaskId, restarted: bool) -> Ruling {
     let (now, lease, timeout) = (tx.now, tx.rules.lease, tx.policy(id)?.timeout);
-    let Some(turn) = tx.task_mut(id)?.turn_mut() else { return Ok(()) };
-    if restarted && turn.runner.local {
-        return interrupt(tx, id, "the hub restarted");
+    let Some(turn) = tx.task(id)?.turn().cloned() else { return Ok(()) };
+    match nodes::elsewhere(tx, &turn)? {
+        None if restarted && turn.runner.local => return interrupt(tx, id, "the hub restarted"),
+        // That another node has started is nothing to a turn that has its lease.
+        Some(_) if restarted && turn.lease_until > now => return Ok(()),
+        _ => {}
     }
+    let Some(turn) = tx.task_mut(id)?.turn_mut() else { return Ok(()) };
     // The time away counts against none of the turn's clocks.
     let away = (now + lease).since(turn.lease_until);
     turn.timeout_at = (turn.timeout_at + away).min(now + timeout);

@@ -1,12 +1,13 @@
 //! Many decisions, each seeing those before it, that become one transaction.
 
-use std::collections::{HashMap, VecDeque};
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use parlor_board::{
     AgentState, Command, Context, Decision, Effect, Event, Halt, Key, Lookup, Message, Outcome,
     Record, Records, Refusal, Rules, Stored, Task, TaskId, Timestamp, TurnId, What, decide,
 };
-use parlor_store::{Error, Versioned, Write, Writer};
+use parlor_store::{Commit, Error, Versioned, Write, Writer};
 
 use super::RESPITE;
 use super::cache::Cache;
@@ -19,6 +20,8 @@ pub(super) struct Batch<'a> {
     /// Tasks that became ready, with their agents, and turns that ended.
     pub ready: Vec<(String, TaskId)>,
     pub ended: Vec<TurnId>,
+    /// Peers are being kept out, and only a commit lets them in again.
+    pub must_commit: bool,
     overlay: Overlay<'a>,
     events: Vec<Event>,
     /// Where each task's first and latest event in this batch are.
@@ -42,11 +45,18 @@ struct Overlay<'a> {
     /// In the order of first writing, which is the order in which tasks are listed and served.
     writes: Vec<(Key, Option<Record>)>,
     places: HashMap<Key, usize>,
+    /// What was read from the cache. Kept only if another node could have changed it.
+    reads: Option<RefCell<HashSet<Key>>>,
 }
 
 impl Records for Overlay<'_> {
     fn get(&self, key: &Key) -> Lookup<'_> {
         let written = self.places.get(key).map(|at| self.writes[*at].1.as_ref());
+        if let (None, Some(reads)) = (written, &self.reads)
+            && !reads.borrow().contains(key)
+        {
+            reads.borrow_mut().insert(key.clone());
+        }
         match written.or_else(|| Some(self.cache.get(key)?.map(|stored| &stored.record))) {
             Some(Some(record)) => Lookup::Found(record),
             Some(None) => Lookup::Absent,
@@ -83,7 +93,8 @@ impl<'a> Batch<'a> {
             now,
             ready: Vec::new(),
             ended: Vec::new(),
-            overlay: Overlay { cache, writes: Vec::new(), places: HashMap::new() },
+            must_commit: false,
+            overlay: Overlay { cache, writes: Vec::new(), places: HashMap::new(), reads: rules.node.as_ref().map(|_| RefCell::default()) },
             events: Vec::new(),
             event_span: HashMap::new(),
             effects: Vec::new(),
@@ -207,22 +218,25 @@ impl<'a> Batch<'a> {
     }
 
     pub async fn commit(self) -> Result<Committed, Error> {
-        let Self { writer, overlay: Overlay { cache, writes, .. }, events, effects, .. } = self;
-        let wrote = !writes.is_empty();
-        if wrote {
-            let rows: Vec<Write<'_>> = (writes.iter())
-                .map(|(key, after)| Write {
-                    key,
-                    before: cache.get(key).flatten(),
-                    after: after.as_ref(),
-                })
-                .collect();
-            writer.commit(&rows, &events).await?;
+        let Self { writer, overlay: Overlay { cache, writes, places, reads }, events, effects, .. } = self;
+        let (wrote, version) = (!writes.is_empty(), rand::random::<u64>() >> 1);
+        // Even a refusal rests on what was read, so that is checked before anyone hears of it.
+        let reads = reads.map(RefCell::into_inner).unwrap_or_default();
+        let only_read = reads.iter().filter(|key| !places.contains_key(key));
+        let commit = Commit {
+            version,
+            reads: only_read.filter_map(|key| Some((key, cache.get(key)?.map(|known| known.version)))).collect(),
+            writes: (writes.iter())
+                .map(|(key, after)| Write { key, before: cache.get(key).flatten(), after: after.as_ref() })
+                .collect(),
+            events: &events,
+        };
+        if wrote || !commit.reads.is_empty() || self.must_commit {
+            writer.commit(&commit).await?;
         }
         let due = writes.iter().filter_map(|(_, record)| record.as_ref()?.due_at());
         let next_due = due.min().unwrap_or(Timestamp::LATEST);
         for (key, record) in writes {
-            let version = cache.get(&key).flatten().map_or(0, |before| before.version) + 1;
             cache.put(key, record.map(|record| Versioned { version, record }));
         }
         Ok(Committed { wrote, events, effects, next_due })

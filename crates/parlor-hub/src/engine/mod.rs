@@ -178,7 +178,7 @@ impl Engine {
                 .splice(..0, orphans.into_iter().map(Command::Disconnected).map(Job::internal));
         }
         let mut result = self.attempt().await;
-        if matches!(result, Err(Error::Conflict)) {
+        if matches!(result, Err(Error::Conflict(_))) {
             self.forget();
             result = self.attempt().await;
         }

@@ -55,6 +55,7 @@ pub fn open(folder: &Path) -> Result<Store> {
         writer: Box::new(writer::SqliteWriter::new(connection, lock)),
         reader: Arc::new(reader::SqliteReader::new(path)),
         blobs: Arc::new(blobs),
+        peers: None,
     })
 }
 
@@ -104,7 +105,7 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error().map(|error| (error.code, error.extended_code.get())) {
             Some((ErrorCode::DiskFull, _) | (_, ffi::SQLITE_IOERR_SHMSIZE)) => Self::Full,
             Some((_, ffi::SQLITE_CONSTRAINT_PRIMARYKEY | ffi::SQLITE_CONSTRAINT_UNIQUE)) => {
-                Self::Conflict
+                Self::Conflict(Vec::new())
             }
             Some((ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _)) => {
                 Self::Damaged(error.to_string())

@@ -44,6 +44,8 @@ fn place(key: &Key) -> Place<'_> {
         Key::Hold(name) => Place::Record("hold", name.clone()),
         Key::Agent(name) => Place::Record("agent", name.clone()),
         Key::Schedule(name) => Place::Record("schedule", name.clone()),
+        Key::Nodes => Place::Record("nodes", String::new()),
+        Key::Bookmark(name) => Place::Record("bookmark", name.clone()),
         Key::Outbox(name) => Place::Record("outbox", name.clone()),
     }
 }
@@ -56,6 +58,8 @@ pub(super) fn record_key(kind: &str, key: String) -> Option<Key> {
         "hold" => Key::Hold(key),
         "agent" => Key::Agent(key),
         "schedule" => Key::Schedule(key),
+        "nodes" => Key::Nodes,
+        "bookmark" => Key::Bookmark(key),
         "outbox" => Key::Outbox(key),
         _ => return None,
     })
@@ -83,7 +87,7 @@ pub(super) fn load(connection: &Connection, key: &Key) -> Result<Option<Versione
         .transpose()
 }
 
-pub(super) fn store(connection: &Connection, write: &Write<'_>) -> Result<()> {
+pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Result<()> {
     let run = |sql: &str, params: &[&dyn ToSql]| connection.prepare_cached(sql)?.execute(params);
     let version = write.before.map_or(0, |before| before.version as i64);
     let body = write.after.map(serde_json::to_string).transpose()?;
@@ -96,9 +100,9 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>) -> Result<()> {
             let root = parent.as_ref().map(|_| task.root().to_string());
             let (thread, lane, created_at) = (task.thread.to_string(), task.lane(), task.created_at.0);
             run(
-                "INSERT INTO tasks VALUES (NULL, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
-                    id, task.agent, thread, parent, root, task.priority, lane, created_at, state,
+                    id, new, task.agent, thread, parent, root, task.priority, lane, created_at, state,
                     reason, since, ready_at, due_at, body
                 ],
             )?
@@ -108,48 +112,48 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>) -> Result<()> {
             if standing(old) == standing(task) =>
         {
             run(
-                "UPDATE tasks SET version = version + 1, body = ? WHERE id = ? AND version = ?",
-                params![body, id, version],
+                "UPDATE tasks SET version = ?, body = ? WHERE id = ? AND version = ?",
+                params![new, body, id, version],
             )?
         }
         (Place::Task(id), Some(_), Some(Record::Task(task))) => {
             let (state, reason, since, ready_at, _) = standing(task);
             run(
-                "UPDATE tasks SET version = version + 1, state = ?, reason = ?, since = ?,
+                "UPDATE tasks SET version = ?, state = ?, reason = ?, since = ?,
                      ready_at = ?, due_at = ?, body = ?
                  WHERE id = ? AND version = ?",
-                params![state, reason, since, ready_at, due_at, body, id, version],
+                params![new, state, reason, since, ready_at, due_at, body, id, version],
             )?
         }
         (Place::Question(id), None, Some(Record::Question(question))) => {
             let (task, root) = (question.task.to_string(), question.root.to_string());
             run(
                 "INSERT INTO questions
-                 VALUES (NULL, ?, 1, ?, (SELECT row FROM tasks WHERE id = ?), ?, ?, ?)",
-                params![id, task, root, in_inbox(question), due_at, body],
+                 VALUES (NULL, ?, ?, ?, (SELECT row FROM tasks WHERE id = ?), ?, ?, ?)",
+                params![id, new, task, root, in_inbox(question), due_at, body],
             )?
         }
         (Place::Question(id), Some(_), Some(Record::Question(question))) => run(
-            "UPDATE questions SET version = version + 1, in_inbox = ?, due_at = ?, body = ?
+            "UPDATE questions SET version = ?, in_inbox = ?, due_at = ?, body = ?
              WHERE id = ? AND version = ?",
-            params![in_inbox(question), due_at, body, id, version],
+            params![new, in_inbox(question), due_at, body, id, version],
         )?,
         (Place::Memo(task, kind, key), None, Some(_)) => run(
-            "INSERT INTO memos VALUES ((SELECT row FROM tasks WHERE id = ?), ?, ?, 1, ?)",
-            params![task, kind, key, body],
+            "INSERT INTO memos VALUES ((SELECT row FROM tasks WHERE id = ?), ?, ?, ?, ?)",
+            params![task, kind, key, new, body],
         )?,
         (Place::Memo(task, kind, key), Some(_), Some(_)) => run(
-            "UPDATE memos SET version = version + 1, body = ?
+            "UPDATE memos SET version = ?, body = ?
              WHERE task = (SELECT row FROM tasks WHERE id = ?) AND kind = ? AND key = ? AND version = ?",
-            params![body, task, kind, key, version],
+            params![new, body, task, kind, key, version],
         )?,
         (Place::Record(kind, key), None, Some(_)) => {
-            run("INSERT INTO records VALUES (?, ?, 1, ?, ?)", params![kind, key, due_at, body])?
+            run("INSERT INTO records VALUES (?, ?, ?, ?, ?)", params![kind, key, new, due_at, body])?
         }
         (Place::Record(kind, key), Some(_), Some(_)) => run(
-            "UPDATE records SET version = version + 1, due_at = ?, body = ?
+            "UPDATE records SET version = ?, due_at = ?, body = ?
              WHERE kind = ? AND key = ? AND version = ?",
-            params![due_at, body, kind, key, version],
+            params![new, due_at, body, kind, key, version],
         )?,
         (Place::Record(kind, key), Some(_), None) => run(
             "DELETE FROM records WHERE kind = ? AND key = ? AND version = ?",
@@ -157,7 +161,7 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>) -> Result<()> {
         )?,
         _ => return Err(Error::Damaged(format!("{:?} cannot take that change", write.key))),
     };
-    if changed == 1 { Ok(()) } else { Err(Error::Conflict) }
+    if changed == 1 { Ok(()) } else { Err(Error::Conflict(vec![write.key.clone()])) }
 }
 
 /// The columns of a task that change: `state`, `reason`, `since`, `ready_at` and `due_at`.

@@ -2,11 +2,11 @@ use std::collections::VecDeque;
 use std::fs::File;
 
 use async_trait::async_trait;
-use parlor_board::{Event, Key, QuestionId, TaskId, Timestamp};
+use parlor_board::{Key, QuestionId, TaskId, Timestamp};
 use rusqlite::{Connection, Row, TransactionBehavior, params};
 
 use super::rows::{self, id, select};
-use crate::{Error, Result, Versioned, Write, Writer};
+use crate::{Commit, Error, Result, Versioned, Writer};
 
 pub(super) struct SqliteWriter {
     connection: Connection,
@@ -66,13 +66,13 @@ impl Writer for SqliteWriter {
         keys.iter().map(|key| rows::load(&self.connection, key)).collect()
     }
 
-    async fn commit(&mut self, writes: &[Write<'_>], events: &[Event]) -> Result<()> {
+    async fn commit(&mut self, Commit { version, writes, events, .. }: &Commit<'_>) -> Result<()> {
         let transaction =
             self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Tasks go first, since other rows name them.
         let (tasks, others): (Vec<_>, Vec<_>) =
             writes.iter().partition(|write| matches!(write.key, Key::Task(_)));
-        tasks.into_iter().chain(others).try_for_each(|write| rows::store(&transaction, write))?;
+        tasks.into_iter().chain(others).try_for_each(|write| rows::store(&transaction, write, *version as i64))?;
         events.iter().try_for_each(|event| rows::append(&transaction, event))?;
         Ok(transaction.commit()?)
     }

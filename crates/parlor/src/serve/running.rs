@@ -84,6 +84,7 @@ fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>) -> Fleet {
                 .map(|(name, (policy, _))| (name.clone(), policy.clone()))
                 .collect(),
             lease: server.lease,
+            node: None,
         },
         roles: agents().map(|(name, agent)| (name.clone(), agent.role.clone())).collect(),
         schedules: config.schedules.clone(),
