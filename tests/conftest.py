@@ -3,6 +3,11 @@ import shutil
 
 import pytest
 from harness import ROOT, Hub
+from services import nats, postgres, shared_postgres  # noqa: F401
+
+
+def pytest_addoption(parser):
+    parser.addoption("--board", choices=["sqlite", "postgres"], default="sqlite")
 
 
 @pytest.fixture(scope="session")
@@ -13,9 +18,11 @@ def binary(tmp_path_factory):
 
 
 @pytest.fixture
-def hub(binary, tmp_path):
+def hub(binary, tmp_path, request):
     """A hub that the test configures and starts."""
     hub = Hub(binary, tmp_path)
+    if request.config.getoption("board") == "postgres":
+        hub.board = request.getfixturevalue("shared_postgres").database()
     yield hub
     hub.close()
     print(hub.log())

@@ -53,13 +53,16 @@ class Hub:
     def __init__(self, binary, folder):
         self.binary, self.folder = binary, folder
         self.url = f"http://127.0.0.1:{free_port()}"
-        self.token = self.process = self.http = None
+        self.board = self.token = self.process = self.http = None
         self._children = []
 
     def configure(self, config, server=""):
         """Writes parlor.toml. `server` holds more keys for its [server] table."""
         listen = self.url.removeprefix("http://")
-        self.write("parlor.toml", f'[server]\nlisten = "{listen}"\n{server}\n{textwrap.dedent(config)}')
+        server += f'\nboard = "{self.board}"' if self.board else ""
+        self.write(
+            "parlor.toml", f'[server]\nlisten = "{listen}"\n{server}\n{textwrap.dedent(config)}'
+        )
 
     def write(self, name, text):
         path = self.folder / name
@@ -106,7 +109,9 @@ class Hub:
                 output = files.enter_context((self.folder / log).open("ab"))
                 options |= {"stdout": output, "stderr": output}
             options = {"stdin": subprocess.DEVNULL, "cwd": self.folder} | options
-            child = subprocess.Popen([str(arg) for arg in argv], env=clean_env(**env or {}), **options)
+            child = subprocess.Popen(
+                [str(arg) for arg in argv], env=clean_env(**env or {}), **options
+            )
         self._children.append(child)
         return child
 
@@ -128,7 +133,9 @@ class Hub:
             text=True,
             timeout=PATIENCE,
         )
-        assert done.returncode == status, f"{args} gave {done.returncode}:\n{done.stdout}{done.stderr}"
+        assert done.returncode == status, (
+            f"{args} gave {done.returncode}:\n{done.stdout}{done.stderr}"
+        )
         return done
 
     def json(self, *args, **options):

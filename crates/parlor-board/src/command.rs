@@ -42,6 +42,8 @@ pub enum Command {
         by: By,
         message: Message,
         memos: Vec<(String, Memo)>,
+        /// What the kept steps made, which nothing will make again.
+        artifacts: Vec<crate::Artifact>,
     },
     /// Gives a ready task a turn.
     Lease {
@@ -65,7 +67,10 @@ pub enum Command {
     },
     /// This node is there, with these runners. With None it is leaving.
     Present(Option<Vec<Serving>>),
-    Bookmark { name: String, place: u64 },
+    Bookmark {
+        name: String,
+        place: u64,
+    },
     /// The record's time has come.
     Tick(Key),
     /// Starts a schedule's task if it is due.

@@ -14,11 +14,19 @@ pub struct Rules {
     pub lease: Duration,
     /// This hub's name, on a board that others may share.
     pub node: Option<String>,
+    /// Its name before it restarted. No name is used twice, in case a folder has been copied.
+    pub former_node: Option<String>,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { agents: BTreeMap::new(), notifiers: BTreeMap::new(), lease: Duration::from_secs(15), node: None }
+        Self {
+            agents: BTreeMap::new(),
+            notifiers: BTreeMap::new(),
+            lease: Duration::from_secs(15),
+            node: None,
+            former_node: None,
+        }
     }
 }
 

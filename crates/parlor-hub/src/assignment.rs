@@ -1,8 +1,8 @@
 //! Gathering what a turn needs in order to begin.
 
 use parlor_board::{
-    Key, MemoBody, Message, Refusal, RefusalKind, Role, Task, TaskId, Transcript, TurnId, What,
-    stored_size,
+    Artifact, Key, Memo, MemoBody, Message, Refusal, RefusalKind, Role, Task, TaskId, Transcript,
+    TurnId, What, stored_size,
 };
 use parlor_store::TaskQuery;
 use parlor_wire::frames::{Said, TaskResult, Turn};
@@ -29,7 +29,7 @@ impl Hub {
     /// None if the board could not be read, in which case the attempt has been reported as failed.
     pub async fn prepare(&self, assignment: Assignment) -> Option<Turn> {
         let turn = assignment.turn();
-        match self.gather(assignment).await {
+        match self.patiently(|| self.gather(&assignment)).await {
             Ok(frame) => Some(frame),
             Err(refusal) => {
                 self.report_failure(turn, refusal).await;
@@ -38,10 +38,10 @@ impl Hub {
         }
     }
 
-    async fn gather(&self, Assignment { task, request }: Assignment) -> Result<Turn, Refusal> {
+    async fn gather(&self, Assignment { task, request }: &Assignment) -> Result<Turn, Refusal> {
         let request = async {
             match request {
-                Some(request) => Ok(request),
+                Some(request) => Ok(request.clone()),
                 None => self.request(task.id).await,
             }
         };
@@ -52,7 +52,7 @@ impl Hub {
             }
         };
         let (request, memos, history, after) =
-            tokio::try_join!(request, memos, self.history(&task), self.results(&task.links.after))?;
+            tokio::try_join!(request, memos, self.history(task), self.results(&task.links.after))?;
         let (mut steps, mut slept) = (serde_json::Map::new(), Vec::new());
         for (key, memo) in memos {
             match memo.body {
@@ -67,7 +67,7 @@ impl Hub {
             attempt: task.attempts.failures + 1,
             thread: task.thread.to_string(),
             caller: show::actor(&task.caller),
-            agent: task.agent,
+            agent: task.agent.clone(),
             parts: show::parts(request.parts),
             metadata: request.metadata,
             history,
@@ -84,6 +84,35 @@ impl Hub {
             Some(What::Submitted(message)) => Ok(message),
             _ => Err(RefusalKind::Internal.because(format!("Task {task} has lost its request."))),
         }
+    }
+
+    /// The task's artifacts as they stood when the last of the steps among `memos` was saved.
+    pub(crate) async fn made_by_steps(
+        &self,
+        task: TaskId,
+        memos: &[(String, Memo)],
+    ) -> Result<Vec<Artifact>, Refusal> {
+        let steps = memos.iter().filter(|(_, memo)| matches!(memo.body, MemoBody::Step(_)));
+        let Some((last_step, _)) = steps.max_by_key(|(_, memo)| memo.order) else {
+            return Ok(Vec::new());
+        };
+        let (mut transcript, mut inherited, mut after) =
+            (Transcript::default(), Transcript::default(), 0);
+        while let page @ [.., last] =
+            &self.0.reader.events(task, after, 1_000).await.map_err(refusal)?[..]
+        {
+            for event in page {
+                match &event.what {
+                    What::StepSaved(key) if key == last_step => return Ok(transcript.artifacts),
+                    What::Artifact(_) if event.turn == 0 => inherited.apply(event),
+                    _ => {}
+                }
+                transcript.apply(event);
+            }
+            after = last.seq;
+        }
+        // The task is itself a retry, and the step came with it.
+        Ok(inherited.artifacts)
     }
 
     /// As many of the thread's latest earlier tasks as fit, each of them whole.

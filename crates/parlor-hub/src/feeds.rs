@@ -3,10 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use parlor_board::{Event, Refusal, TaskId};
+use futures_util::{Stream, stream};
+use parlor_board::{Bookmark, Command, Event, Key, Refusal, TaskId};
+use parlor_wire as wire;
 use tokio::sync::{mpsc, watch};
 
-use crate::{Hub, lock, refusal, shutting_down};
+use crate::{Hub, lock, refusal, show, shutting_down};
 
 /// A subscriber that is this far behind is cut off, and catches up from the store.
 const BUFFER: usize = 256;
@@ -17,6 +19,8 @@ type Subscribers = HashMap<TaskId, Vec<mpsc::Sender<Arc<Event>>>>;
 #[derive(Default)]
 pub(crate) struct Feeds {
     subscribers: Arc<Mutex<Subscribers>>,
+    /// These change when this node, and when any node, has added events.
+    own_commits: watch::Sender<()>,
     commits: watch::Sender<()>,
 }
 
@@ -48,6 +52,19 @@ impl Feeds {
                 let event = Arc::new(event);
                 senders.retain(|sender| sender.try_send(event.clone()).is_ok());
             }
+        }
+        self.own_commits.send_replace(());
+        self.commits.send_replace(());
+    }
+
+    /// Sends the followers of these tasks, or of all, to the store for events that were not
+    /// published here.
+    pub fn catch_up(&self, tasks: Option<&[TaskId]>) {
+        let mut subscribers = lock(&self.subscribers);
+        match tasks {
+            Some([]) => return,
+            Some(tasks) => tasks.iter().for_each(|task| drop(subscribers.remove(task))),
+            None => subscribers.clear(),
         }
         self.commits.send_replace(());
     }
@@ -118,5 +135,46 @@ impl Follower {
                 None => *self = Self::new(&self.hub, self.live.task, self.seen),
             }
         }
+    }
+}
+
+impl Hub {
+    /// Changes after each commit by this node that added events.
+    pub fn commits(&self) -> watch::Receiver<()> {
+        self.0.feeds.own_commits.subscribe()
+    }
+
+    /// Every task's events after `cursor`, or from now, each with its own cursor. Also gives where
+    /// it begins. It ends if the store fails or the hub closes.
+    pub async fn events_after(
+        &self,
+        cursor: Option<u64>,
+    ) -> Result<(u64, impl Stream<Item = (u64, wire::Event)> + use<>), Refusal> {
+        let (hub, commits) = (self.clone(), self.0.feeds.commits());
+        let end = hub.0.reader.feed_end().await.map_err(refusal)?;
+        let start = cursor.map_or(end, |cursor| cursor.min(end));
+        let state = (hub, commits, start, VecDeque::new());
+        let events = stream::unfold(state, async |(hub, mut commits, after, mut page)| {
+            while page.is_empty() {
+                commits.mark_unchanged();
+                page = hub.0.reader.feed(after, PAGE).await.ok()?.into();
+                if page.is_empty() {
+                    hub.0.closing.run_until_cancelled(commits.changed()).await?.ok()?;
+                }
+            }
+            let (cursor, agent, event) = page.pop_front()?;
+            let mut shown = show::event(&event);
+            shown.agent = Some(agent);
+            Some(((cursor, shown), (hub, commits, cursor, page)))
+        });
+        Ok((start, events))
+    }
+
+    pub async fn bookmark(&self, name: &str) -> Result<Option<u64>, Refusal> {
+        Ok(self.record(Key::Bookmark(name.to_owned())).await?.map(|Bookmark(place)| place))
+    }
+
+    pub async fn set_bookmark(&self, name: &str, place: u64) {
+        self.tell(Command::Bookmark { name: name.to_owned(), place }).await;
     }
 }

@@ -15,6 +15,7 @@ mod files;
 mod fleet;
 mod notify;
 mod operator;
+mod peers;
 mod reports;
 mod runner;
 mod runners;
@@ -54,6 +55,7 @@ struct Shared {
     tokens: access::Tokens,
     feeds: feeds::Feeds,
     runners: runners::Runners,
+    sharing: peers::Sharing,
     /// Callers are refused when their queue is full. Runners wait, and their reports are never lost.
     from_callers: mpsc::Sender<Job>,
     from_runners: mpsc::Sender<Job>,
@@ -79,6 +81,7 @@ impl Hub {
             tokens: access::Tokens::new(owner_token),
             feeds: feeds::Feeds::default(),
             runners: runners::Runners::default(),
+            sharing: peers::Sharing::default(),
             from_callers,
             from_runners,
             wake: Notify::new(),
@@ -88,7 +91,22 @@ impl Hub {
             stopping: CancellationToken::new(),
             stopped: CancellationToken::new(),
         }));
+        // The store's clock is needed before anything is decided.
+        let listening = match store.peers {
+            Some(peers) => Some((hub.take_news(&*peers, None).await?.0, peers)),
+            None => None,
+        };
         engine::spawn(hub.clone(), store.writer, callers, runners).await?;
+        if let Some((cursor, peers)) = listening {
+            hub.announce().await?;
+            let closing = || hub.0.closing.clone();
+            tokio::spawn(closing().run_until_cancelled_owned(peers::listen(
+                hub.clone(),
+                peers,
+                cursor,
+            )));
+            tokio::spawn(closing().run_until_cancelled_owned(peers::stay_present(hub.clone())));
+        }
         tokio::spawn(schedules::run(hub.clone()));
         Ok(hub)
     }
@@ -109,12 +127,15 @@ impl Hub {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.0.can_write.load(Ordering::Relaxed) && !self.0.draining.is_cancelled()
+        self.0.can_write.load(Ordering::Relaxed)
+            && !self.0.sharing.is_cut_off.load(Ordering::Relaxed)
+            && !self.0.draining.is_cancelled()
     }
 
     /// Starts no more turns. Requests are still taken, and running turns go on.
     pub fn drain(&self) {
         self.0.draining.cancel();
+        self.0.sharing.changed.notify_one();
     }
 
     /// Resolves once no turn is running that would die with the hub.
@@ -138,6 +159,8 @@ impl Hub {
     /// Commits what is queued, and closes the store.
     pub async fn stop(&self) {
         self.close();
+        // Not worth waiting for, if the store is away and the queue is full.
+        let _ = self.0.from_runners.try_send(Job::new(Command::Present(None), false).0);
         self.0.stopping.cancel();
         self.0.stopped.cancelled().await;
     }
@@ -173,6 +196,24 @@ impl Hub {
     /// The same, when the outcome does not matter.
     async fn tell(&self, command: Command) {
         drop(self.enqueue(command).await);
+    }
+
+    /// Tries again for as long as the store is away. A runner's work must not fail for that.
+    async fn patiently<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Refusal>
+    where
+        F: Future<Output = Result<T, Refusal>>,
+    {
+        loop {
+            match attempt().await {
+                Err(refusal)
+                    if refusal.kind == RefusalKind::Unavailable
+                        && !self.0.draining.is_cancelled() =>
+                {
+                    tokio::time::sleep(engine::RESPITE).await;
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     /// The records that exist, in the order of their keys.

@@ -11,6 +11,8 @@ use crate::Hub;
 
 /// Shorter than the time after which the board takes an attempt for lost.
 const TIMEOUT: Duration = Duration::from_secs(15);
+/// ntfy turns a message of more than 4,096 bytes into an attachment.
+const TEXT_BYTES: usize = 4_000;
 
 #[async_trait]
 pub trait Notifier: Send + Sync {
@@ -59,26 +61,29 @@ fn compose(Digest { id, questions, failures, stalls, samples, .. }: Digest) -> N
         Item { notice, command }
     };
     let notices: Vec<Item> = samples.into_iter().map(item).collect();
-    let mut lines: Vec<String> =
-        notices.iter().map(|item| format!("{}\n  {}", item.notice.text, item.command)).collect();
-    let total = questions + failures + stalls;
-    if total > 1 {
-        let kinds = [(questions, "question"), (failures, "failure"), (stalls, "stall")];
-        let kinds = kinds
-            .into_iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, noun)| count(number, noun));
-        lines.insert(0, format!("Parlor: {}", kinds.collect::<Vec<_>>().join(", ")));
+    let text = words([(questions, "question"), (failures, "failure"), (stalls, "stall")], &notices);
+    Notification { id: id.to_string(), text, questions, failures, stalls, notices }
+}
+
+fn words(kinds: [(u64, &str); 3], notices: &[Item]) -> String {
+    let mut unlisted: u64 = kinds.iter().map(|(number, _)| number).sum();
+    let mut text = String::new();
+    if unlisted > 1 {
+        let present = kinds.into_iter().filter(|(number, _)| *number > 0);
+        let counts: Vec<String> = present.map(|(number, noun)| count(number, noun)).collect();
+        text = format!("Parlor: {}\n", counts.join(", "));
     }
-    if let more @ 1.. = total - notices.len() as u64 {
-        lines.push(format!("and {more} more"));
+    for Item { notice, command } in notices {
+        // It may be printed in a terminal, and holds an agent's words.
+        let entry = format!("{}\n  {command}\n", notice.text.replace(char::is_control, "\u{fffd}"));
+        if text.len() + entry.len() > TEXT_BYTES {
+            break;
+        }
+        text += &entry;
+        unlisted -= 1;
     }
-    Notification {
-        id: id.to_string(),
-        text: lines.join("\n"),
-        questions,
-        failures,
-        stalls,
-        notices,
+    if unlisted > 0 {
+        text += &format!("and {unlisted} more");
     }
+    text.trim_end().to_owned()
 }

@@ -72,7 +72,7 @@ impl Hub {
     pub(crate) async fn report_failure(&self, turn: TurnId, refusal: Refusal) {
         let fault = Fault::new(refusal.kind.as_str(), refusal.to_string());
         let ending = match refusal.kind {
-            RefusalKind::Unavailable => Ending::Retry { fault, after: None },
+            RefusalKind::Unavailable => Ending::Abandon,
             _ => Ending::Fail { message: None, fault: Some(fault) },
         };
         self.tell(Command::Report { turn, number: None, report: board::Report::End(ending) }).await;
@@ -88,7 +88,7 @@ impl Hub {
             Report::Step { key, value } => To::Step { key, value },
             Report::Artifact { name, parts } => To::Artifact(Chunk {
                 name,
-                parts: self.take_parts(parts).await?,
+                parts: self.take_reported(parts).await?,
                 append: false,
                 last: true,
             }),
@@ -112,7 +112,7 @@ impl Hub {
                 agent: start.agent,
                 message: Message {
                     id: None,
-                    parts: self.take_parts(start.parts).await?,
+                    parts: self.take_reported(start.parts).await?,
                     metadata: start.metadata,
                 },
                 answers: start.answers,
@@ -122,7 +122,7 @@ impl Hub {
             Report::Wait { keys } => To::Wait(keys),
             Report::Answer { question, parts } => To::Reply {
                 question: question_id(&question)?,
-                parts: Some(self.take_parts(parts).await?),
+                parts: Some(self.take_reported(parts).await?),
             },
             Report::Pass { question } => {
                 To::Reply { question: question_id(&question)?, parts: None }
@@ -131,7 +131,7 @@ impl Hub {
             Report::Release { name } => To::Release(name),
             Report::Sleep { key, ms } => To::Sleep { key, duration: Duration::from_millis(ms) },
             Report::Complete { result, message } => {
-                To::End(Ending::Complete { result: self.take_parts(result).await?, message })
+                To::End(Ending::Complete { result: self.take_reported(result).await?, message })
             }
             Report::Suspend => To::End(Ending::Wait),
             Report::Retry { error, after_ms } => To::End(Ending::Retry {
@@ -146,6 +146,14 @@ impl Hub {
         })
     }
 
+    async fn take_reported(&self, parts: Vec<parlor_wire::Part>) -> Result<Vec<Part>, Refusal> {
+        if parts.iter().any(parlor_wire::Part::is_file) {
+            self.patiently(|| self.take_parts(parts.clone())).await
+        } else {
+            self.take_parts(parts).await
+        }
+    }
+
     async fn reply(&self, outcome: Outcome) -> Result<Reply, Refusal> {
         Ok(match outcome {
             Outcome::Pending => Reply::Pending,
@@ -154,7 +162,9 @@ impl Hub {
             }
             Outcome::Closed(_) => Reply::Expired,
             Outcome::Started(task) => Reply::Started { task: task.to_string() },
-            Outcome::Children(tasks) => Reply::Ended { results: self.results(&tasks).await? },
+            Outcome::Children(tasks) => {
+                Reply::Ended { results: self.patiently(|| self.results(&tasks)).await? }
+            }
             Outcome::Referred(questions) => {
                 let shown =
                     |(call, question)| ChildQuestion { call, question: show::question(question) };

@@ -51,7 +51,8 @@ impl Hub {
             orders: Mutex::new(orders),
         };
 
-        let tasks = self.records::<Task>(reclaim.iter().map(|turn| Key::Task(turn.task))).await;
+        let keys = || reclaim.iter().map(|turn| Key::Task(turn.task)).collect::<Vec<_>>();
+        let tasks = self.patiently(|| self.records::<Task>(keys())).await;
         let mut renewals = Vec::new();
         for (turn, task) in reclaim.iter().zip(tasks.unwrap_or_default()) {
             if task.is_some_and(|task| task.agent == agent) {
@@ -67,7 +68,7 @@ impl Hub {
             }
         }
         runners.set_open(id, true);
-        self.0.wake.notify_one();
+        self.runners_changed();
         (connection, reclaimed)
     }
 
@@ -126,6 +127,11 @@ impl Hub {
         Ok((connection, welcome))
     }
 
+    fn runners_changed(&self) {
+        self.0.wake.notify_one();
+        self.0.sharing.changed.notify_one();
+    }
+
     pub fn heartbeat_interval(&self) -> Duration {
         self.fleet().rules.lease / 3
     }
@@ -161,6 +167,7 @@ impl Connection {
     /// Takes no more turns.
     pub fn retire(&self) {
         self.hub.0.runners.set_open(self.id, false);
+        self.hub.runners_changed();
     }
 
     pub fn has_turns(&self) -> bool {
@@ -180,6 +187,6 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         self.hub.0.runners.remove(self.id);
-        self.hub.0.wake.notify_one();
+        self.hub.runners_changed();
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
 
-use parlor_board::TurnId;
-use parlor_wire as wire;
+use parlor_board::{Serving, TaskId, TurnId};
 use tokio::sync::mpsc;
 
 use crate::{Assignment, Order, RunnerSpec, lock};
@@ -136,16 +135,23 @@ impl Runners {
         table.runners.iter().filter(serves).filter_map(offer).collect()
     }
 
-    /// The agent's runners that take turns.
-    pub fn serving(&self, agent: &str) -> Vec<wire::ConnectedWorker> {
-        let describe = |entry: &Entry| wire::ConnectedWorker {
+    /// Stops each of these tasks' turns up to the number given.
+    pub fn stop_up_to(&self, last_over: &HashMap<TaskId, u32>, why: &str) {
+        let is_over =
+            |turn: &&TurnId| last_over.get(&turn.task).is_some_and(|last| turn.number <= *last);
+        let over: Vec<TurnId> = lock(&self.0).owners.keys().filter(is_over).copied().collect();
+        over.into_iter().for_each(|turn| self.free(turn, Some(why.to_owned())));
+    }
+
+    /// The runners that take turns.
+    pub fn serving(&self) -> Vec<Serving> {
+        let describe = |entry: &Entry| Serving {
+            agent: entry.spec.agent.clone(),
             name: entry.spec.runner.name.clone(),
             version: entry.spec.runner.version.clone(),
             slots: entry.spec.slots,
             busy: entry.turns.len() as u32,
         };
-        let table = lock(&self.0);
-        let serves = |entry: &&Entry| !entry.is_retired && entry.spec.agent == agent;
-        table.runners.values().filter(serves).map(describe).collect()
+        lock(&self.0).runners.values().filter(|entry| !entry.is_retired).map(describe).collect()
     }
 }

@@ -1,12 +1,26 @@
 //! The clock, and times as people write them.
 
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use parlor_board::words::clip;
 use parlor_board::{Refusal, RefusalKind, Timestamp};
 
+/// How far a shared store's clock is ahead of this machine's, in milliseconds.
+static SKEW: AtomicI64 = AtomicI64::new(0);
+/// Less than this is not worth stepping the clock for.
+const TOLERATED_SKEW: i64 = 50;
+
 pub(crate) fn now() -> Timestamp {
-    Timestamp(jiff::Timestamp::now().as_millisecond())
+    Timestamp(jiff::Timestamp::now().as_millisecond() + SKEW.load(Ordering::Relaxed))
+}
+
+/// Goes by the store's clock, which read `told` at some moment between `asked_at` and now.
+pub(crate) fn follow_store(asked_at: Timestamp, told: Timestamp) {
+    let error = told.0 - told.0.clamp(asked_at.0, now().0.max(asked_at.0));
+    if error.abs() > TOLERATED_SKEW {
+        SKEW.fetch_add(error, Ordering::Relaxed);
+    }
 }
 
 pub(crate) fn to_jiff(time: Timestamp) -> jiff::Timestamp {

@@ -1,9 +1,12 @@
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 json_types! {
     /// One piece of a message or an artifact. It has exactly one of `text`, `data`, `bytes`, `url`
     /// and `blob`.
     #[non_exhaustive]
+    #[serde(try_from = "Fields")]
+    #[cfg_attr(feature = "schema", schemars(!try_from))]
     pub struct Part {
         #[serde(flatten)]
         pub content: Content,
@@ -33,6 +36,49 @@ json_types! {
         /// The SHA-256 of the bytes, in hex.
         pub id: String,
         pub size: u64,
+    }
+}
+
+/// A part as it was sent, which may hold too much or too little.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    text: Option<String>,
+    #[serde(deserialize_with = "even_if_null")]
+    data: Option<Value>,
+    bytes: Option<Base64>,
+    url: Option<String>,
+    blob: Option<Blob>,
+    media_type: Option<String>,
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Base64(#[serde(with = "base64_text")] Vec<u8>);
+
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+impl TryFrom<Fields> for Part {
+    type Error = &'static str;
+
+    fn try_from(
+        Fields { text, data, bytes, url, blob, media_type, name }: Fields,
+    ) -> Result<Self, Self::Error> {
+        let bytes = bytes.map(|Base64(bytes)| Content::Bytes(bytes));
+        let contents = [
+            text.map(Content::Text),
+            data.map(Content::Data),
+            bytes,
+            url.map(Content::Url),
+            blob.map(Content::Blob),
+        ];
+        let mut contents = contents.into_iter().flatten();
+        match (contents.next(), contents.next()) {
+            (Some(content), None) => Ok(Self { content, media_type, name }),
+            _ => Err("a part must have exactly one of `text`, `data`, `bytes`, `url` and `blob`"),
+        }
     }
 }
 
@@ -94,6 +140,14 @@ mod base64_text {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_part_holds_exactly_one_thing() {
+        let read = |json: &str| serde_json::from_str::<Part>(json).map(|part| part.content).ok();
+        assert_eq!(read(r#"{"data": null}"#), Some(Content::Data(Value::Null)));
+        assert_eq!(read(r#"{"text": "a", "url": "http://b"}"#), None);
+        assert_eq!(read(r#"{"name": "a"}"#), None);
+    }
 
     #[test]
     fn a_file_name_is_never_a_path() {

@@ -77,6 +77,10 @@ impl From<parlor_sdk::Error> for Failure {
         use parlor_sdk::Error;
 
         let status = match error {
+            // The hub's own trouble must not fail a script's task.
+            Error::Refused(refusal) if refusal.code == "unavailable" && is_in_turn() => {
+                return Self::new(Status::TRY_AGAIN, refusal.message);
+            }
             Error::Refused(refusal) => return Self::refused(refusal.message).hint(refusal.hint),
             Error::Unreachable { .. } => {
                 let hint = "Start it with `parlor up`, or check PARLOR_URL.".to_owned();

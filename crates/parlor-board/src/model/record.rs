@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentState, Bookmark, Nodes, Fingerprint, Hold, Memo, MemoKind, Outbox, Parked, Probe, Question, QuestionId,
-    Task, TaskId, Thread, ThreadId, Timestamp,
+    AgentState, Bookmark, Fingerprint, Hold, Memo, MemoKind, Nodes, Outbox, Parked, Probe,
+    Question, QuestionId, Task, TaskId, Thread, ThreadId, Timestamp,
 };
 
 /// Names one record. The rules read by key alone, so any store with versioned rows can hold them.

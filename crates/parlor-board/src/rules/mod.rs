@@ -95,8 +95,8 @@ pub fn decide(context: Context<'_>, command: &Command) -> Result<Decision, Halt>
 fn apply(tx: &mut Tx<'_>, command: &Command) -> Ruling<Outcome> {
     match command {
         Command::Converse(request) => return converse::converse(tx, request),
-        Command::Retry { task, by, message, memos } => {
-            return operate::retry(tx, *task, by, message, memos);
+        Command::Retry { task, by, message, memos, artifacts } => {
+            return operate::retry(tx, *task, by, message, memos, artifacts);
         }
         Command::Lease { task, runner } => return turns::lease(tx, *task, runner),
         Command::Report { turn, number, report } => {

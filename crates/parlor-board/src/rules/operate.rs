@@ -5,8 +5,8 @@ use super::submit::{self, Opening};
 use super::{Ruling, Tx, ending, parking};
 use crate::words::{clip, suggest};
 use crate::{
-    Accepted, By, End, KeptBack, Key, Memo, MemoBody, Message, Outcome, Pause, Refusal,
-    RefusalKind, State, Submit, Task, TaskId, What, stored_size,
+    Accepted, Artifact, By, Chunk, End, KeptBack, Key, Memo, MemoBody, Message, Outcome, Pause,
+    Refusal, RefusalKind, State, Submit, Task, TaskId, What, stored_size,
 };
 
 /// Cancelling twice is cancelling once.
@@ -158,6 +158,7 @@ pub(super) fn retry(
     by: &By,
     message: &Message,
     memos: &[(String, Memo)],
+    artifacts: &[Artifact],
 ) -> Ruling<Outcome> {
     check_operator(by)?;
     let old = tx.task(id)?;
@@ -179,6 +180,9 @@ pub(super) fn retry(
     task.used.bytes = stored_size(&memos);
     for (key, memo) in memos {
         tx.put(Key::Memo(new, memo.body.kind(), key.clone()), memo.clone());
+    }
+    for Artifact { name, parts } in artifacts.iter().cloned() {
+        tx.emit(new, &By::HUB, What::Artifact(Chunk { name, parts, append: false, last: true }))?;
     }
     tx.task_mut(id)?.links.retried_as = Some(new);
     tx.emit(id, by, What::Retried(new))?;

@@ -241,7 +241,14 @@ impl Board {
         });
         let memos = kept_on_retry(own.collect(), from_step)?;
         let message = self.transcript(task).history.remove(0).message;
-        Ok(accepted(self.send(Command::Retry { task, by: owner(), message, memos })?).task)
+        Ok(accepted(self.send(Command::Retry {
+            task,
+            by: owner(),
+            message,
+            memos,
+            artifacts: Vec::new(),
+        })?)
+        .task)
     }
 
     /// Adds a notifier that wants everything.

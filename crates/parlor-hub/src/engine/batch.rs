@@ -94,7 +94,12 @@ impl<'a> Batch<'a> {
             ready: Vec::new(),
             ended: Vec::new(),
             must_commit: false,
-            overlay: Overlay { cache, writes: Vec::new(), places: HashMap::new(), reads: rules.node.as_ref().map(|_| RefCell::default()) },
+            overlay: Overlay {
+                cache,
+                writes: Vec::new(),
+                places: HashMap::new(),
+                reads: rules.node.as_ref().map(|_| RefCell::default()),
+            },
             events: Vec::new(),
             event_span: HashMap::new(),
             effects: Vec::new(),
@@ -218,16 +223,24 @@ impl<'a> Batch<'a> {
     }
 
     pub async fn commit(self) -> Result<Committed, Error> {
-        let Self { writer, overlay: Overlay { cache, writes, places, reads }, events, effects, .. } = self;
+        let Self {
+            writer, overlay: Overlay { cache, writes, places, reads }, events, effects, ..
+        } = self;
         let (wrote, version) = (!writes.is_empty(), rand::random::<u64>() >> 1);
         // Even a refusal rests on what was read, so that is checked before anyone hears of it.
         let reads = reads.map(RefCell::into_inner).unwrap_or_default();
         let only_read = reads.iter().filter(|key| !places.contains_key(key));
         let commit = Commit {
             version,
-            reads: only_read.filter_map(|key| Some((key, cache.get(key)?.map(|known| known.version)))).collect(),
+            reads: only_read
+                .filter_map(|key| Some((key, cache.get(key)?.map(|known| known.version))))
+                .collect(),
             writes: (writes.iter())
-                .map(|(key, after)| Write { key, before: cache.get(key).flatten(), after: after.as_ref() })
+                .map(|(key, after)| Write {
+                    key,
+                    before: cache.get(key).flatten(),
+                    after: after.as_ref(),
+                })
                 .collect(),
             events: &events,
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use parlor_board::{Key, MemoKind};
+use parlor_board::{Key, MemoKind, Stored, Task, TaskId};
 use parlor_store::Versioned;
 
 /// Records in one generation. Whatever goes unused for a whole generation is dropped.
@@ -28,6 +28,21 @@ impl Cache {
         }
         self.old.remove(&key);
         self.young.insert(key, entry);
+    }
+
+    pub fn evict(&mut self, key: &Key) {
+        self.young.remove(key);
+        self.old.remove(key);
+    }
+
+    /// Also drops what is likely to have changed with it. A miss costs one conflict, no more.
+    pub fn evict_task(&mut self, id: TaskId) {
+        let task =
+            self.get(&Key::Task(id)).flatten().and_then(|known| Task::in_record(&known.record));
+        let near = task.into_iter().flat_map(|task| {
+            task.questions.own.iter().copied().map(Key::Question).chain([Key::Thread(task.thread)])
+        });
+        near.chain([Key::Task(id)]).collect::<Vec<_>>().iter().for_each(|key| self.evict(key));
     }
 
     /// Call between batches only: a batch counts on what it has read staying here.

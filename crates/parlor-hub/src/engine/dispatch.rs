@@ -12,13 +12,14 @@ use crate::{Assignment, Hub};
 /// The most turns that one commit starts for one agent.
 const AT_ONCE: usize = 256;
 
-type Leases = Vec<(RunnerId, Assignment)>;
+pub(super) type Leases = Vec<(RunnerId, Assignment)>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Dispatcher {
     queues: HashMap<String, Queue>,
 }
 
+#[derive(Clone)]
 struct Queue {
     /// The store may hold ready tasks. While it is known not to, it is not asked.
     has_backlog: bool,
@@ -28,6 +29,10 @@ struct Queue {
 }
 
 impl Dispatcher {
+    pub fn note_backlog(&mut self, agent: &str) {
+        self.queues.get_mut(agent).into_iter().for_each(|queue| queue.has_backlog = true);
+    }
+
     /// Also says whether slots and stored tasks may both be left.
     pub async fn dispatch(
         &mut self,
@@ -61,7 +66,7 @@ impl Dispatcher {
         }
         // A lease can end a task, which can make another ready.
         for (agent, _) in &batch.ready {
-            self.queues.entry(agent.clone()).and_modify(|queue| queue.has_backlog = true);
+            self.note_backlog(agent);
             has_more = true;
         }
         Ok((leases, has_more))
@@ -78,6 +83,10 @@ impl Queue {
         leases: &mut Leases,
     ) -> Result<bool, Error> {
         let mut offers = hub.0.runners.offers(agent, &batch.ended);
+        if offers.is_empty() {
+            self.has_backlog = true;
+            return Ok(false);
+        }
         let free =
             offers.iter().map(|offer| offer.free).sum::<usize>().min(batch.openings(agent).await?);
         let mut room = free.min(AT_ONCE);

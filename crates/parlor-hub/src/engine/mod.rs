@@ -19,10 +19,10 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::feeds::Subscription;
-use crate::{Hub, notify, refusal, shutting_down, time};
-use batch::Batch;
+use crate::{Hub, lock, notify, refusal, shutting_down, time};
+use batch::{Batch, Committed};
 use cache::Cache;
-use dispatch::Dispatcher;
+use dispatch::{Dispatcher, Leases};
 use watchdog::Watchdog;
 
 /// Requests that may wait for the loop.
@@ -30,7 +30,9 @@ pub(crate) const QUEUE: usize = 8_192;
 /// The most that one commit takes from each queue, and of timers.
 const BATCH: usize = 256;
 /// How long the loop leaves the store alone after it has failed.
-const RESPITE: Duration = Duration::from_millis(250);
+pub(crate) const RESPITE: Duration = Duration::from_millis(250);
+/// Races that a batch may lose to other nodes before it keeps them out.
+const RACES: u32 = 3;
 
 pub(crate) struct Job {
     command: Command,
@@ -82,6 +84,8 @@ struct Engine {
     /// There may be more to dispatch at once.
     is_hurried: bool,
     resting_until: Option<Instant>,
+    /// The number last given to a report that came without one.
+    last_report: u64,
 }
 
 pub(crate) async fn spawn(
@@ -109,6 +113,7 @@ pub(crate) async fn spawn(
         recovery: Some(true),
         is_hurried: false,
         resting_until: None,
+        last_report: 0,
         hub,
     };
     let (recovered, started) = oneshot::channel();
@@ -177,13 +182,43 @@ impl Engine {
             self.from_runners
                 .splice(..0, orphans.into_iter().map(Command::Disconnected).map(Job::internal));
         }
-        let mut result = self.attempt().await;
-        if matches!(result, Err(Error::Conflict(_))) {
-            self.forget();
-            result = self.attempt().await;
+        // A commit that fails may have happened all the same, and a number makes its repeat harmless.
+        for job in &mut self.from_runners {
+            if let Command::Report { number: number @ None, .. } = &mut job.command {
+                self.last_report += 1;
+                *number = Some(self.last_report);
+            }
         }
+        self.take_hints();
+        let result = self.race().await;
         self.cache.trim();
         result.map_err(|error| self.fail(refusal(error)))
+    }
+
+    fn take_hints(&mut self) {
+        let hints = std::mem::take(&mut *lock(&self.hub.0.sharing.hints));
+        hints.changed.into_iter().for_each(|task| self.cache.evict_task(task));
+        hints.ready.iter().for_each(|agent| self.dispatcher.note_backlog(agent));
+        self.next_due = self.next_due.min(hints.next_due.unwrap_or(Timestamp::LATEST));
+    }
+
+    /// Decides and commits, and on a conflict reloads and decides again.
+    async fn race(&mut self) -> Result<(), Error> {
+        for _ in 0..RACES {
+            let before = (self.dispatcher.clone(), self.next_due);
+            match self.attempt(false).await {
+                Err(Error::Conflict(stale)) if stale.is_empty() => self.forget(),
+                Err(Error::Conflict(stale)) => {
+                    stale.iter().for_each(|key| self.cache.evict(key));
+                    (self.dispatcher, self.next_due) = before;
+                    self.hub.hear_of_commit();
+                }
+                outcome => return outcome,
+            }
+        }
+        self.forget();
+        self.writer.exclude_peers().await?;
+        self.attempt(true).await
     }
 
     /// Drops all that was learnt from the store, or worked out for a commit that did not happen.
@@ -204,9 +239,10 @@ impl Engine {
         refusal
     }
 
-    async fn attempt(&mut self) -> Result<(), Error> {
+    async fn attempt(&mut self, excludes_peers: bool) -> Result<(), Error> {
         let fleet = self.hub.fleet();
         let mut batch = Batch::new(&mut *self.writer, &mut self.cache, &fleet.rules, time::now());
+        batch.must_commit = excludes_peers;
         if let Some(restarted) = self.recovery {
             for task in batch.writer.running().await? {
                 batch.decide_quietly(&Command::Recover { task, restarted }).await?;
@@ -221,28 +257,43 @@ impl Engine {
         }
         batch.tick_fresh(BATCH).await?;
         let (leases, has_more) = self.dispatcher.dispatch(&self.hub, &mut batch).await?;
-        let accepted = |outcome: &Result<Outcome, Refusal>| match outcome {
-            Ok(Outcome::Accepted(accepted)) => Some(accepted.task),
+        let follow = |(job, outcome): (&Job, &Result<Outcome, Refusal>)| match outcome {
+            Ok(Outcome::Accepted(accepted)) if job.follow => Some((
+                batch.task(accepted.task)?.clone(),
+                self.hub.0.feeds.subscribe(accepted.task),
+            )),
             _ => None,
         };
         let jobs = self.from_runners.iter().chain(&self.from_callers);
-        let followed: Vec<Option<Task>> = (jobs.zip(&outcomes))
-            .map(|(job, outcome)| batch.task(accepted(outcome).filter(|_| job.follow)?).cloned())
-            .collect();
+        let followed: Vec<_> = jobs.zip(&outcomes).map(follow).collect();
         let committed = batch.commit().await?;
 
-        // Only now may anything leave the hub.
-        (self.recovery, self.resting_until) = (None, None);
         self.is_hurried = has_more && committed.wrote;
+        let applied = |(outcome, followed): (Result<Outcome, Refusal>, _)| {
+            Ok(Applied { outcome: outcome?, followed })
+        };
+        self.act(committed, leases, outcomes.into_iter().zip(followed).map(applied).collect());
+        Ok(())
+    }
+
+    /// Only here does anything leave the hub.
+    fn act(
+        &mut self,
+        committed: Committed,
+        leases: Leases,
+        results: Vec<Result<Applied, Refusal>>,
+    ) {
+        let (feeds, runners) = (&self.hub.0.feeds, &self.hub.0.runners);
+        if self.resting_until.take().is_some() {
+            feeds.catch_up(None);
+        }
+        self.recovery = None;
         self.next_due = self.next_due.min(committed.next_due);
         if committed.wrote && !self.hub.0.can_write.swap(true, Ordering::Relaxed) {
             tracing::info!("The board can be written again.");
         }
         let jobs: Vec<Job> =
             self.from_runners.drain(..).chain(self.from_callers.drain(..)).collect();
-        let (feeds, runners) = (&self.hub.0.feeds, &self.hub.0.runners);
-        let subscribe = |task: Task| (feeds.subscribe(task.id), task);
-        let followed: Vec<_> = followed.into_iter().map(|task| task.map(subscribe)).collect();
         for effect in committed.effects {
             match effect {
                 Effect::TurnEnded { turn, stop } => runners.free(turn, stop),
@@ -265,11 +316,17 @@ impl Engine {
             }
         }
         feeds.publish(committed.events);
-        for ((job, outcome), followed) in jobs.into_iter().zip(outcomes).zip(followed) {
-            let followed = followed.map(|(live, task)| (task, live));
-            job.finish(outcome.map(|outcome| Applied { outcome, followed }));
+        for (job, result) in jobs.into_iter().zip(results) {
+            // The turn was ended on another node, or by a commit whose outcome was not heard.
+            if let (Command::Renew(turn) | Command::Report { turn, .. }, Err(refusal)) =
+                (&job.command, &result)
+                && refusal.kind == RefusalKind::Stale
+            {
+                runners.free(*turn, Some(refusal.message.clone()));
+                self.is_hurried = true;
+            }
+            job.finish(result);
         }
-        Ok(())
     }
 }
 

@@ -113,7 +113,14 @@ impl Operator {
                         kept_on_retry(self.hub.0.reader.memos(id).await.map_err(refusal)?, from)?
                     }
                 };
-                Command::Retry { task: id, by, message: self.hub.request(id).await?, memos }
+                let artifacts = self.hub.made_by_steps(id, &memos).await?;
+                Command::Retry {
+                    task: id,
+                    by,
+                    message: self.hub.request(id).await?,
+                    memos,
+                    artifacts,
+                }
             }
         };
         if dry_run {
@@ -178,14 +185,16 @@ impl Operator {
             let page = self.hub.0.reader.tasks(query.clone()).await.map_err(refusal)?;
             let Some((cursor, _)) = page.last() else { break };
             query.cursor = Some(*cursor);
-            targets.extend(page.iter().filter(|(_, task)| fits(task)).map(|(_, task)| task.id));
+            let taken = page.iter().map(|(_, task)| task).filter(|task| fits(task));
+            targets.extend(taken.map(|task| (task.ancestors().len(), task.id)));
         }
         targets.truncate(most);
-        // A dependent is newer than what it comes after. Cancelled second, it would already have failed.
+        // Dependents, which are newer, and parents go first. Cancelled second, they would fail.
         if *action == Action::Cancel {
             targets.reverse();
+            targets.sort_by_key(|(depth, _)| *depth);
         }
-        Ok(targets)
+        Ok(targets.into_iter().map(|(_, id)| id).collect())
     }
 
     pub async fn pause_agent(&self, agent: &str, paused: bool) -> Result<wire::Agent, Refusal> {

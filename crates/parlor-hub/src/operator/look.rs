@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use parlor_board::{
-    Key, Question, Reason, Refusal, ScheduleState, State, Task, TaskId, Transcript,
+    Key, Question, Reason, Refusal, ScheduleState, Serving, State, Task, TaskId, Transcript,
 };
 use parlor_store::{QuestionQuery, Tally, TaskQuery};
 use parlor_wire as wire;
@@ -155,6 +155,12 @@ impl Operator {
                 skipped: state.and_then(|state| state.skipped),
             });
         }
+        let worker = |runner: &Serving| wire::ConnectedWorker {
+            name: runner.name.clone(),
+            version: runner.version.clone(),
+            slots: runner.slots,
+            busy: runner.busy,
+        };
         let trouble = standing.map(Standing::reason).filter(|reason| *reason != Reason::Capacity);
         Ok(build!(wire::Agent {
             name: role.name.clone(),
@@ -166,7 +172,7 @@ impl Operator {
             queued: total(State::Queued),
             running: total(State::Running),
             waiting: total(State::Waiting),
-            workers: self.hub.0.runners.serving(&role.name),
+            workers: standing.iter().flat_map(|standing| &standing.runners).map(worker).collect(),
             schedules: schedules,
         }))
     }

@@ -1,6 +1,7 @@
 //! What an operator may see and do, in the types of Parlor's own API.
 
 mod act;
+mod ended;
 mod find;
 mod look;
 mod stalls;

@@ -8,6 +8,7 @@ use parlor_store::Tally;
 use parlor_wire as wire;
 
 use super::Operator;
+use super::why::needs_person;
 use crate::show::Standing;
 use crate::time;
 
@@ -47,16 +48,20 @@ impl Operator {
         let is_about_agent = group.reason.is_none();
         let text = match (number, why.chain.first()) {
             (2.., Some(first)) if is_about_agent => {
-                format!("{} for {agent}: each {}", count(number, "task"), first.text)
+                let stop = if first.text.ends_with('.') { "" } else { "." };
+                format!("{} for {agent}: each {}{stop}", count(number, "task"), first.text)
             }
             (2.., _) => format!("{} for {agent}; the oldest: {}", count(number, "task"), why.text),
             _ => why.text,
         };
+        let filter = format!("--agent {agent} --reason {}", reason.as_str());
         let command = match reason {
             _ if number == 1 || is_about_agent => why.command,
             Reason::Question => Some("parlor inbox".to_owned()),
-            Reason::Paused => Some(format!("parlor resume --agent {agent} --reason paused")),
-            _ => Some(format!("parlor board --agent {agent} --reason {}", reason.as_str())),
+            // The cause lies in another task, and what helps the oldest is likely to help the rest.
+            _ if why.chain.len() > 1 => why.command,
+            Reason::Paused | Reason::Backoff => Some(format!("parlor resume {filter}")),
+            _ => Some(format!("parlor board {filter}")),
         };
         let (reason, task) = (reason.as_str().to_owned(), Some(oldest.to_string()));
         Ok(wire::Stall {
@@ -112,11 +117,4 @@ impl Operator {
         }
         Ok(stalls)
     }
-}
-
-fn needs_person(reason: Reason) -> bool {
-    matches!(
-        reason,
-        Reason::Question | Reason::Paused | Reason::Parked | Reason::NoWorker | Reason::Silent
-    )
 }

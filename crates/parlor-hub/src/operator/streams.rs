@@ -1,14 +1,12 @@
 //! Following one task, or the whole board.
 
-use std::collections::VecDeque;
-
 use futures_util::{Stream, stream};
 use parlor_board::{Refusal, State, Task, What};
 use parlor_wire as wire;
 
-use super::{Operator, PAGE, find};
+use super::{Operator, find};
 use crate::feeds::Follower;
-use crate::{refusal, show};
+use crate::show;
 
 pub enum TaskItem {
     Event(Box<wire::Event>),
@@ -68,23 +66,6 @@ impl Operator {
         &self,
         cursor: Option<&str>,
     ) -> Result<(u64, impl Stream<Item = (u64, wire::Event)> + use<>), Refusal> {
-        let (hub, commits) = (self.hub.clone(), self.hub.0.feeds.commits());
-        let end = hub.0.reader.feed_end().await.map_err(refusal)?;
-        let start = cursor.map(find::cursor).transpose()?.map_or(end, |cursor| cursor.min(end));
-        let state = (hub, commits, start, VecDeque::new());
-        let events = stream::unfold(state, async |(hub, mut commits, after, mut page)| {
-            while page.is_empty() {
-                commits.mark_unchanged();
-                page = hub.0.reader.feed(after, PAGE).await.ok()?.into();
-                if page.is_empty() {
-                    hub.0.closing.run_until_cancelled(commits.changed()).await?.ok()?;
-                }
-            }
-            let (cursor, agent, event) = page.pop_front()?;
-            let mut shown = show::event(&event);
-            shown.agent = Some(agent);
-            Some(((cursor, shown), (hub, commits, cursor, page)))
-        });
-        Ok((start, events))
+        self.hub.events_after(cursor.map(find::cursor).transpose()?).await
     }
 }

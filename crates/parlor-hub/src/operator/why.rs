@@ -2,7 +2,8 @@
 
 use parlor_board::words::{headline, span};
 use parlor_board::{
-    Actor, Addressee, End, Form, Hold, Key, Question, Reason, Refusal, State, Task, TaskId, Thread,
+    Actor, Addressee, Form, Hold, Key, Memo, MemoBody, MemoKind, Question, Reason, Refusal, State,
+    Task, TaskId, Thread,
 };
 use parlor_store::TaskQuery;
 use parlor_wire as wire;
@@ -12,11 +13,11 @@ use crate::refusal;
 use crate::show::{self, Standings};
 
 const LONGEST_CHAIN: usize = 32;
-/// Live children among which the most telling one is looked for.
+/// Children among which the most telling one is looked for.
 const CHILDREN_SEEN: usize = 200;
 
 /// One task's part of the story.
-struct Link {
+pub(super) struct Link {
     text: String,
     /// The task whose name follows the text.
     next: Option<TaskId>,
@@ -25,11 +26,11 @@ struct Link {
 }
 
 impl Link {
-    fn to(next: Option<TaskId>, leading: String, alone: String) -> Self {
+    pub fn to(next: Option<TaskId>, leading: String, alone: String) -> Self {
         Self { text: if next.is_some() { leading } else { alone }, next, help: None }
     }
 
-    fn last(text: String, advice: impl Into<String>, command: String) -> Self {
+    pub fn last(text: String, advice: impl Into<String>, command: String) -> Self {
         Self { text, next: None, help: Some((advice.into(), command)) }
     }
 }
@@ -45,8 +46,10 @@ impl Operator {
         while let Some(id) = next {
             let task = self.hub.task(id).await?;
             why.text += &task.label();
-            // A child that asks its parent leads back to it.
+            // The board may change while it is read, so even a loop is possible.
             if seen.contains(&id) || seen.len() == LONGEST_CHAIN {
+                why.advice = Some("The chain goes on. To follow it".to_owned());
+                why.command = Some(format!("parlor why {}", id.short()));
                 break;
             }
             let standings = self.hub.standings_for(std::slice::from_ref(&task)).await?;
@@ -66,7 +69,7 @@ impl Operator {
             seen.push(id);
             next = link.next;
         }
-        if !why.text.ends_with(['.', '?', '!']) {
+        if !why.text.ends_with(['.', '?', '!', '…']) {
             why.text.push('.');
         }
         Ok(why)
@@ -81,7 +84,7 @@ impl Operator {
         let (short, agent) = (task.id.short(), &task.agent);
         let Some((reason, words)) = reason else {
             return match task.end() {
-                Some(end) => self.ended(task, end, standings).await,
+                Some(end) => self.ended(task, end, standings.now).await,
                 None => Ok(running(task, standings)),
             };
         };
@@ -99,10 +102,20 @@ impl Operator {
                 } else {
                     format!("{words}, among them")
                 };
-                Link::to(self.telling_child(task).await?, leading, words)
+                let live = State::ALL.into_iter().filter(|state| state.is_live()).collect();
+                let awaited = self.awaited_children(task, task.attempts.turns, live).await?;
+                Link::to(self.most_telling(&awaited).await?, leading, words)
             }
             Reason::Dependency => {
-                Link::to(task.waits.dependencies.first().copied(), "comes after".to_owned(), words)
+                let keys = task.waits.dependencies.iter().copied().map(Key::Task);
+                let others: Vec<Task> =
+                    self.hub.records(keys).await?.into_iter().flatten().collect();
+                let leading = if others.len() == 1 {
+                    "comes after".to_owned()
+                } else {
+                    format!("{words}, among them")
+                };
+                Link::to(self.most_telling(&others).await?, leading, words)
             }
             Reason::Hold => {
                 let name = task.waits.holds.first().cloned().unwrap_or_default();
@@ -137,31 +150,36 @@ impl Operator {
                 format!("parlor cancel {short}"),
             ),
             Reason::Backoff => {
-                Link::last(words, "To try again now", format!("parlor resume {short}"))
+                let advice = match &task.attempts.last_fault {
+                    Some(fault) if fault.code == "budget" => "Once it is raised, to go on now",
+                    _ => "To try again now",
+                };
+                Link::last(words, advice, format!("parlor resume {short}"))
             }
             Reason::Silent => {
-                let timeout = span(
-                    task.turn().map_or(standings.now, |turn| turn.timeout_at).since(standings.now),
-                );
-                let advice = format!(
-                    "Its turn times out in {timeout}, and is then tried again. To stop it now"
-                );
+                let timeout_at = task.turn().map_or(standings.now, |turn| turn.timeout_at);
+                let left = span(timeout_at.since(standings.now));
+                let advice = format!("Its turn times out in {left}. To stop it now");
                 Link::last(words, advice, format!("parlor cancel {short}"))
             }
             Reason::Parked => {
-                let advice = "No attempts are being spent, and one task is tried now and then. Once it is fixed, to try them all at once";
-                Link::last(words, advice, format!("parlor resume --agent {agent}"))
+                let latest = short;
+                let advice = format!(
+                    "Nothing is lost: one task is tried now and then, and all go on once that \
+                     works, or after `parlor resume --agent {agent}`. To see the whole error"
+                );
+                Link::last(words, advice, format!("parlor show {latest}"))
             }
             Reason::NoWorker => match standings.fleet.roles.get(agent).map(|role| &role.log) {
                 None => Link::last(
                     words,
-                    format!("Put [agents.{agent}] back in the file, and then"),
+                    format!("Cancel it, or put [agents.{agent}] back in the file and then run"),
                     "parlor reload".to_owned(),
                 ),
                 Some(Some(log)) => Link::last(
                     words,
                     "Parlor keeps starting its worker. To see why it stops",
-                    format!("tail {log}"),
+                    format!("tail {}", shell_word(log)),
                 ),
                 Some(None) => Link::last(
                     words,
@@ -170,15 +188,19 @@ impl Operator {
                 ),
             },
             Reason::Capacity => {
-                let advice = "Raise its `concurrency`, or add workers. To see what has the slots";
+                let advice = format!("{}. To see what has the slots", more_slots(agent, standings));
                 Link::last(words, advice, format!("parlor board --agent {agent} --state running"))
             }
         })
     }
 
-    /// The live child whose wait is least likely to end by itself.
-    async fn telling_child(&self, parent: &Task) -> Result<Option<TaskId>, Refusal> {
-        let states = State::ALL.into_iter().filter(|state| state.is_live()).collect();
+    /// Children in one of `states` that the parent's turn `turn` waited for, oldest first.
+    pub(super) async fn awaited_children(
+        &self,
+        parent: &Task,
+        turn: u32,
+        states: Vec<State>,
+    ) -> Result<Vec<Task>, Refusal> {
         let query = TaskQuery {
             parent: Some(parent.id),
             states,
@@ -186,72 +208,53 @@ impl Operator {
             limit: CHILDREN_SEEN,
             ..TaskQuery::default()
         };
-        let found = self.hub.0.reader.tasks(query).await.map_err(refusal)?;
-        let children: Vec<Task> = found.into_iter().map(|(_, child)| child).collect();
-        let standings = self.hub.standings_for(&children).await?;
-        let rank = |child: &&Task| match standings.reason(child).map(|(reason, _)| reason) {
-            Some(
-                Reason::Question
-                | Reason::Paused
-                | Reason::Parked
-                | Reason::NoWorker
-                | Reason::Silent,
-            ) => 0,
-            Some(Reason::Hold | Reason::Children | Reason::Dependency | Reason::Backoff) => 1,
-            Some(Reason::Timer | Reason::ThreadBusy | Reason::Capacity) => 2,
-            None => 3,
+        let children = self.hub.0.reader.tasks(query).await.map_err(refusal)?;
+        let call = |(_, child): &(_, Task)| {
+            let key = child.lineage.as_ref().map(|lineage| lineage.call.clone());
+            Key::Memo(parent.id, MemoKind::Call, key.unwrap_or_default())
         };
-        Ok(children.iter().min_by_key(rank).map(|child| child.id))
+        let calls = self.hub.records::<Memo>(children.iter().map(call).collect::<Vec<_>>()).await?;
+        let is_awaited = |memo: &Memo| matches!(memo.body, MemoBody::Call { awaited_in, .. } if awaited_in == Some(turn));
+        let pairs = children.into_iter().zip(calls);
+        Ok(pairs.filter_map(|((_, child), call)| call.filter(is_awaited).map(|_| child)).collect())
     }
 
-    async fn ended(&self, task: &Task, end: &End, standings: &Standings) -> Result<Link, Refusal> {
-        let verb = match end.state {
-            State::Canceled => "was canceled",
-            State::Rejected => "was rejected",
-            state => state.as_str(),
+    /// The task whose wait is least likely to end by itself.
+    async fn most_telling(&self, tasks: &[Task]) -> Result<Option<TaskId>, Refusal> {
+        let standings = self.hub.standings_for(tasks).await?;
+        let rank = |task: &&Task| match standings.reason(task).map(|(reason, _)| reason) {
+            Some(reason) if needs_person(reason) => 0,
+            Some(Reason::Timer | Reason::ThreadBusy | Reason::Capacity) => 2,
+            Some(_) => 1,
+            None => 3,
         };
-        let mut text = format!("{verb} {} ago", span(standings.now.since(task.since)));
-        if let Some(newer) = task.links.retried_as {
-            return Ok(Link::to(Some(newer), format!("{text}, and was retried as"), text));
-        }
-        if end.state == State::Completed {
-            return Ok(Link::last(
-                text,
-                "To see its result",
-                format!("parlor wait {}", task.id.short()),
-            ));
-        }
-        if end.fault.as_ref().is_some_and(|fault| fault.code == "dependency") {
-            let others =
-                self.hub.records::<Task>(task.links.after.iter().copied().map(Key::Task)).await?;
-            let is_cause = |other: &Task| !other.is_live() && other.state() != State::Completed;
-            if let Some(cause) = others
-                .into_iter()
-                .flatten()
-                .find(|other| is_cause(other) && other.links.retried_as.is_none())
-            {
-                return Ok(Link::to(
-                    Some(cause.id),
-                    format!("{text}, because it comes after"),
-                    text,
-                ));
-            }
-        }
-        if let Some(why) = end.fault.as_ref().map(|fault| &fault.message).or(end.message.as_ref()) {
-            text += &format!(": {}", headline(why, 400));
-        }
-        let root = task.root().short();
-        Ok(match task.check_retry() {
-            Ok(()) => Link::last(
-                text,
-                "To run it again, keeping its saved steps and answers",
-                format!("parlor retry {root}"),
-            ),
-            Err(_) => {
-                Link::last(text, "To see what became of its tree", format!("parlor why {root}"))
-            }
-        })
+        Ok(tasks.iter().min_by_key(rank).map(|task| task.id))
     }
+}
+
+pub(super) fn needs_person(reason: Reason) -> bool {
+    matches!(
+        reason,
+        Reason::Question | Reason::Paused | Reason::Parked | Reason::NoWorker | Reason::Silent
+    )
+}
+
+fn more_slots(agent: &str, standings: &Standings) -> String {
+    let slots = standings.agents.get(agent).map_or(0, |standing| standing.slots());
+    let limit = standings.fleet.rules.policy(agent).concurrency;
+    let takes_workers = standings.fleet.roles.get(agent).is_some_and(|role| role.takes_workers);
+    if takes_workers && limit.is_none_or(|limit| u64::from(limit) > slots) {
+        format!("For more at once, start more workers for {agent}")
+    } else {
+        format!("For more at once, raise `concurrency` under [agents.{agent}]")
+    }
+}
+
+fn shell_word(path: &str) -> String {
+    if path.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter)) {
+        return path.to_owned();
+    }
+    format!("'{}'", path.replace('\'', r"'\''"))
 }
 
 fn running(task: &Task, standings: &Standings) -> Link {
@@ -261,7 +264,12 @@ fn running(task: &Task, standings: &Standings) -> Link {
     if let Some(progress) = &task.progress {
         text += &format!(", and last said \"{}\"", headline(progress, 120));
     }
-    Link::last(text, "Nothing is wrong. To follow it", format!("parlor wait {}", task.id.short()))
+    let short = task.id.short();
+    if task.queue.pause.is_some() {
+        let advice = "It is paused, so no turn will follow this one. To let it go on";
+        return Link::last(text, advice, format!("parlor resume {short}"));
+    }
+    Link::last(text, "Nothing is wrong. To follow it", format!("parlor wait {short}"))
 }
 
 fn asked(question: &Question, standings: &Standings) -> Link {
@@ -273,10 +281,13 @@ fn asked(question: &Question, standings: &Standings) -> Link {
     }
     let advice = match &question.addressee {
         Addressee::Caller(Actor::Stranger(name)) => {
-            format!("It is for the caller, {name}. To answer in their place")
+            format!("The question is for the caller, {name}. To answer in their place")
         }
         Addressee::Task(task) => {
-            format!("It is for the task above it, {}. To answer in its place", task.short())
+            format!(
+                "The question is for the task above it, {}. To answer in its place",
+                task.short()
+            )
         }
         _ => "To answer".to_owned(),
     };

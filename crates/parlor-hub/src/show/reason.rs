@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parlor_board::words::{count, headline, span};
-use parlor_board::{AgentState, Key, Reason, Refusal, Task, Timestamp};
+use parlor_board::{AgentState, Key, Reason, Refusal, Serving, Task, Timestamp};
 
 use crate::{Fleet, Hub, time};
 
@@ -17,13 +17,16 @@ pub(crate) struct Standings {
 
 pub(crate) struct Standing {
     pub state: AgentState,
-    /// The slots of its connected runners.
-    pub slots: u64,
+    pub runners: Vec<Serving>,
 }
 
 impl Standing {
+    pub fn slots(&self) -> u64 {
+        self.runners.iter().map(|runner| u64::from(runner.slots)).sum()
+    }
+
     pub fn reason(&self) -> Reason {
-        Reason::of_agent(&self.state, self.slots > 0)
+        Reason::of_agent(&self.state, !self.runners.is_empty())
     }
 }
 
@@ -31,12 +34,12 @@ impl Hub {
     pub(crate) async fn standings(&self, agents: Vec<String>) -> Result<Standings, Refusal> {
         let fleet = self.fleet();
         let states = self.records::<AgentState>(agents.iter().cloned().map(Key::Agent)).await?;
+        let serving = if agents.is_empty() { Vec::new() } else { self.serving().await? };
         let standing = |(agent, state): (String, Option<AgentState>)| {
-            let slots =
-                self.0.runners.serving(&agent).iter().map(|runner| u64::from(runner.slots)).sum();
+            let runners = serving.iter().filter(|runner| runner.agent == agent).cloned().collect();
             let standing = match fleet.roles.contains_key(&agent) {
-                true => Standing { state: state.unwrap_or_default(), slots },
-                false => Standing { state: AgentState::default(), slots: 0 },
+                true => Standing { state: state.unwrap_or_default(), runners },
+                false => Standing { state: AgentState::default(), runners: Vec::new() },
             };
             (agent, standing)
         };
@@ -118,10 +121,10 @@ impl Standings {
             )
         } else if !self.fleet.roles.contains_key(agent) {
             format!("has no worker, because {agent} is no longer in the configuration")
-        } else if standing.slots == 0 {
+        } else if standing.runners.is_empty() {
             format!("has no worker, because none is connected for {agent}")
         } else {
-            let slots = standing.slots.min(limit.map_or(u64::MAX, u64::from));
+            let slots = standing.slots().min(limit.map_or(u64::MAX, u64::from));
             format!("waits for a free slot, of which {agent} has {slots}")
         }
     }

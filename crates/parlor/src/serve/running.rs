@@ -85,6 +85,7 @@ fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>) -> Fleet {
                 .collect(),
             lease: server.lease,
             node: None,
+            former_node: None,
         },
         roles: agents().map(|(name, agent)| (name.clone(), agent.role.clone())).collect(),
         schedules: config.schedules.clone(),

@@ -62,7 +62,13 @@ fn only_operators_pause_and_retry() {
     for command in [
         Command::Pause { task, by: by(), paused: true },
         Command::PauseAgent { agent: "editor".to_owned(), by: by(), paused: true },
-        Command::Retry { task, by: by(), message: Message::text("x"), memos: Vec::new() },
+        Command::Retry {
+            task,
+            by: by(),
+            message: Message::text("x"),
+            memos: Vec::new(),
+            artifacts: Vec::new(),
+        },
     ] {
         refused(board.send(command), RefusalKind::Forbidden);
     }
