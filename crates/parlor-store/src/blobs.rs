@@ -1,16 +1,57 @@
-//! Blobs as files in a folder.
+//! How blobs are named, and blobs as files in a folder.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
+use futures_util::stream::Fuse;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
 use crate::{Blobs, ByteStream, Error, Result};
+
+pub(crate) fn is_blob_id(id: &str) -> bool {
+    id.len() == 64 && id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// An upload, cut into pieces and hashed as it arrives.
+pub(crate) struct Intake<'a> {
+    bytes: Fuse<ByteStream<'a>>,
+    unread: Bytes,
+    hash: Sha256,
+    size: u64,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(bytes: ByteStream<'a>) -> Self {
+        Self { bytes: bytes.fuse(), unread: Bytes::new(), hash: Sha256::new(), size: 0 }
+    }
+
+    /// The next `size` bytes, or the last few.
+    pub async fn piece(&mut self, size: usize) -> Result<Option<Bytes>> {
+        let mut piece = BytesMut::new();
+        while piece.len() < size {
+            if self.unread.is_empty() {
+                let Some(more) = self.bytes.next().await else { break };
+                self.unread = more.map_err(Error::Upload)?;
+            }
+            let wanted = self.unread.len().min(size - piece.len());
+            piece.extend_from_slice(&self.unread.split_to(wanted));
+        }
+        self.hash.update(&piece);
+        self.size += piece.len() as u64;
+        Ok((!piece.is_empty()).then(|| piece.freeze()))
+    }
+
+    /// The id and the size.
+    pub fn finish(self) -> (String, u64) {
+        (format!("{:x}", self.hash.finalize()), self.size)
+    }
+}
 
 pub(crate) struct BlobFolder {
     folder: PathBuf,
@@ -31,29 +72,24 @@ impl BlobFolder {
 
     /// None for anything but a hash, so that no id can name another path.
     fn path(&self, id: &str) -> Option<PathBuf> {
-        let is_hash =
-            id.len() == 64 && id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-        is_hash.then(|| self.folder.join(&id[..2]).join(id))
+        is_blob_id(id).then(|| self.folder.join(&id[..2]).join(id))
     }
 }
 
 #[async_trait]
 impl Blobs for BlobFolder {
-    async fn put(&self, mut bytes: ByteStream<'_>) -> Result<(String, u64)> {
+    async fn put(&self, bytes: ByteStream<'_>) -> Result<(String, u64)> {
         let (file, draft) = tempfile::NamedTempFile::new_in(&self.incoming)?.into_parts();
         let mut file = tokio::fs::File::from_std(file);
-        let (mut hash, mut size) = (Sha256::new(), 0);
-        while let Some(chunk) = bytes.next().await {
-            let chunk = chunk.map_err(Error::Upload)?;
-            hash.update(&chunk);
-            size += chunk.len() as u64;
-            file.write_all(&chunk).await?;
+        let mut intake = Intake::new(bytes);
+        while let Some(piece) = intake.piece(256 << 10).await? {
+            file.write_all(&piece).await?;
         }
         // Only a flush reports an error in the last write.
         file.flush().await?;
         file.sync_all().await?;
 
-        let id = format!("{:x}", hash.finalize());
+        let (id, size) = intake.finish();
         let (folder, shard, name) = (self.folder.clone(), self.folder.join(&id[..2]), id.clone());
         let keep = move || -> io::Result<()> {
             fs::create_dir_all(&shard)?;

@@ -13,15 +13,19 @@ pub enum Error {
     #[error("Another hub is already using the board in {}; stop it first, or use another folder.", .0.display())]
     InUse(PathBuf),
     #[error(
-        "The board in {} has format {found}, from a newer release than this one, which reads up to {known}; upgrade Parlor.",
-        .path.display()
+        "The board in {place} has format {found}, from a newer release than this one, which reads up to {known}; upgrade Parlor."
     )]
-    Newer { path: PathBuf, found: i64, known: i64 },
-    #[error("{} is not a Parlor board; move it out of the way, or restore a backup.", .0.display())]
-    NotABoard(PathBuf),
+    Newer { place: String, found: i64, known: i64 },
+    #[error("{0} is not a Parlor board; move it out of the way, or restore a backup.")]
+    NotABoard(String),
+    /// A whole sentence on what is wrong with how the store is set up.
+    #[error("{0}")]
+    Setting(String),
     #[error("The board is damaged ({0}); restore a backup.")]
     Damaged(String),
-    #[error("The board cannot be used ({0}); check its disk and its permissions.")]
+    #[error(
+        "The board cannot be used ({0}); try again, or check its disk or server and its permissions."
+    )]
     Unavailable(String),
     /// The sender of a blob failed, not the store.
     #[error("The upload stopped before its end ({0}).")]

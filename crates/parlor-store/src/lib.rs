@@ -5,8 +5,12 @@
 
 mod blobs;
 mod error;
+mod lanes;
+mod layout;
+pub mod postgres;
 mod query;
 pub mod sqlite;
+mod task_sql;
 
 use std::io;
 use std::sync::Arc;

@@ -78,13 +78,13 @@ fn format_of(connection: &Connection, path: &Path) -> Result<usize> {
     match header {
         Ok((0, 0, 0)) => Ok(0),
         Ok((APPLICATION_ID, found, _)) if found > known => {
-            Err(Error::Newer { path: path.to_owned(), found, known })
+            Err(Error::Newer { place: path.display().to_string(), found, known })
         }
         Ok((APPLICATION_ID, found @ 1.., _)) => Ok(found as usize),
         Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
             Err(error.into())
         }
-        _ => Err(Error::NotABoard(path.to_owned())),
+        _ => Err(Error::NotABoard(path.display().to_string())),
     }
 }
 

@@ -2,19 +2,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use parlor_board::{
-    Event, Key, Memo, Question, Reason, Record, State, Stored, Task, TaskId, Timestamp,
-};
-use rusqlite::types::Value;
+use parlor_board::{Event, Key, Memo, Question, Record, Stored, Task, TaskId, Timestamp};
 use rusqlite::{Connection, Row, ToSql, params};
 use tokio::sync::Semaphore;
 
 use super::rows::{self, body, id, select};
-use crate::{Cursor, Error, IdKind, QuestionQuery, Reader, Result, Tally, TaskQuery};
+use crate::layout::{PAGE_BYTES, parse_reason, parse_state, signed, unpack};
+use crate::task_sql::{self, Dialect, Value};
+use crate::{Cursor, IdKind, QuestionQuery, Reader, Result, Tally, TaskQuery};
 
 const CONNECTIONS: usize = 4;
-/// A page of events ends once it holds this many bytes.
-const PAGE_BYTES: usize = 4 << 20;
 
 pub(super) struct SqliteReader {
     path: PathBuf,
@@ -48,8 +45,7 @@ impl SqliteReader {
 }
 
 fn record<T: Stored>(row: &Row<'_>, column: usize) -> Result<T> {
-    T::from_record(body(row, column)?)
-        .ok_or_else(|| Error::Damaged("a record is in the wrong table".to_owned()))
+    unpack(body(row, column)?)
 }
 
 /// Like `select`, for rows whose first column is an event, up to [`PAGE_BYTES`].
@@ -71,73 +67,12 @@ fn page<T>(
     Ok(page)
 }
 
-fn signed(number: u64) -> i64 {
-    i64::try_from(number).unwrap_or(i64::MAX)
-}
-
-fn task_sql(query: &TaskQuery) -> (String, Vec<Value>) {
-    let (mut conditions, mut values) = (vec!["TRUE".to_owned()], Vec::<Value>::new());
-    let mut marks = |more: Vec<Value>| {
-        let marks = vec!["?"; more.len()].join(", ");
-        values.extend(more);
-        marks
-    };
-    let text = |text: &str| Value::from(text.to_owned());
-    let ids = [
-        ("thread", query.thread.map(|id| id.to_string())),
-        ("parent", query.parent.map(|id| id.to_string())),
-        ("root", query.root.map(|id| id.to_string())),
-    ];
-    let by_id = ids.iter().any(|(_, id)| id.is_some());
-    for (column, id) in ids {
-        conditions.extend(id.map(|id| format!("{column} = {}", marks(vec![id.into()]))));
-    }
-    let mut states = query.states.clone();
-    if let Some(stalled) = &query.stalled {
-        let reasons = marks(stalled.reasons.iter().map(|reason| text(reason.as_str())).collect());
-        let agents = marks(stalled.ready_agents.iter().map(|agent| text(agent)).collect());
-        conditions.push(format!(
-            "(reason IN ({reasons}) OR (ready_at IS NOT NULL AND +agent IN ({agents})))"
-        ));
-        if states.is_empty() {
-            states.extend(State::ALL.into_iter().filter(|state| state.is_live()));
-        }
-    }
-    // A `+` keeps SQLite off that column's index when another narrows the search more.
-    let plus = |is_worse: bool| if is_worse { "+" } else { "" };
-    if !states.is_empty() {
-        let marks = marks(states.iter().map(|state| text(state.as_str())).collect());
-        conditions.push(format!("{}state IN ({marks})", plus(by_id)));
-    }
-    if let Some(agent) = &query.agent {
-        let by_state = !states.is_empty() && !states.contains(&State::Completed);
-        conditions.push(format!("{}agent = {}", plus(by_id || by_state), marks(vec![text(agent)])));
-    }
-    if let Some(since) = query.created_since {
-        conditions.push(format!("created_at >= {}", marks(vec![since.0.into()])));
-    }
-    let (beyond, order) = if query.oldest_first { (">", "ASC") } else { ("<", "DESC") };
-    if let Some(cursor) = query.cursor {
-        conditions.push(format!("row {beyond} {}", marks(vec![signed(cursor).into()])));
-    }
-    let (conditions, limit) = (conditions.join(" AND "), marks(vec![(query.limit as i64).into()]));
-    (
-        format!(
-            "SELECT row, body FROM tasks WHERE {conditions} ORDER BY row {order} LIMIT {limit}"
-        ),
-        values,
-    )
-}
-
 fn tally(row: &Row<'_>) -> Result<Tally> {
     let (state, reason): (String, Option<String>) = (row.get(1)?, row.get(2)?);
     Ok(Tally {
         agent: row.get(0)?,
-        state: State::ALL
-            .into_iter()
-            .find(|known| known.as_str() == state)
-            .unwrap_or(State::Queued),
-        reason: Reason::ALL.into_iter().find(|known| Some(known.as_str()) == reason.as_deref()),
+        state: parse_state(&state)?,
+        reason: parse_reason(reason.as_deref()),
         count: row.get::<_, i64>(3)? as u64,
         since: Timestamp(row.get(4)?),
         oldest: id(row, 5, TaskId::parse)?,
@@ -174,8 +109,13 @@ impl Reader for SqliteReader {
 
     async fn tasks(&self, query: TaskQuery) -> Result<Vec<(Cursor, Task)>> {
         self.read(move |connection| {
-            let (sql, values) = task_sql(&query);
-            let params: Vec<&dyn ToSql> = values.iter().map(|value| value as &dyn ToSql).collect();
+            let (clauses, values) = task_sql::clauses(&query, &Dialect { mark: '?', shun: "+" });
+            let sql = format!("SELECT row, body FROM tasks {clauses}");
+            let params = values.iter().map(|value| match value {
+                Value::Text(text) => text as &dyn ToSql,
+                Value::Number(number) => number,
+            });
+            let params: Vec<_> = params.collect();
             select(connection, &sql, &params, |row| {
                 Ok((row.get::<_, i64>(0)? as u64, record(row, 1)?))
             })

@@ -1,9 +1,10 @@
 //! Between records and rows.
 
-use parlor_board::{Addressee, Event, Fingerprint, Key, Question, Reason, Record, Task, ThreadId};
+use parlor_board::{Event, Key, Record};
 use rusqlite::{Connection, OptionalExtension, Row, ToSql, params};
 use serde::de::DeserializeOwned;
 
+use crate::layout::{Origin, Place, Standing, in_inbox, parse_id, place};
 use crate::{Error, Result, Versioned, Write};
 
 pub(super) fn body<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {
@@ -13,8 +14,7 @@ pub(super) fn body<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<
 
 /// Reads a column that holds an id.
 pub(super) fn id<T>(row: &Row<'_>, column: usize, parse: fn(&str) -> Option<T>) -> Result<T> {
-    let text: String = row.get(column)?;
-    parse(&text).ok_or_else(|| Error::Damaged(format!("`{text}` is not an id")))
+    parse_id(&row.get::<_, String>(column)?, parse)
 }
 
 pub(super) fn select<T>(
@@ -24,45 +24,6 @@ pub(super) fn select<T>(
     read: impl Fn(&Row<'_>) -> Result<T>,
 ) -> Result<Vec<T>> {
     connection.prepare_cached(sql)?.query_and_then(params, read)?.collect()
-}
-
-/// Where a key's row is.
-enum Place<'a> {
-    Task(String),
-    Question(String),
-    Memo(String, &'static str, &'a str),
-    Record(&'static str, String),
-}
-
-fn place(key: &Key) -> Place<'_> {
-    match key {
-        Key::Task(id) => Place::Task(id.to_string()),
-        Key::Question(id) => Place::Question(id.to_string()),
-        Key::Memo(task, kind, key) => Place::Memo(task.to_string(), kind.as_str(), key),
-        Key::Thread(id) => Place::Record("thread", id.to_string()),
-        Key::Receipt(id) => Place::Record("receipt", id.to_string()),
-        Key::Hold(name) => Place::Record("hold", name.clone()),
-        Key::Agent(name) => Place::Record("agent", name.clone()),
-        Key::Schedule(name) => Place::Record("schedule", name.clone()),
-        Key::Nodes => Place::Record("nodes", String::new()),
-        Key::Bookmark(name) => Place::Record("bookmark", name.clone()),
-        Key::Outbox(name) => Place::Record("outbox", name.clone()),
-    }
-}
-
-/// The key of a row in `records`.
-pub(super) fn record_key(kind: &str, key: String) -> Option<Key> {
-    Some(match kind {
-        "thread" => Key::Thread(ThreadId::parse(&key)?),
-        "receipt" => Key::Receipt(Fingerprint::parse(&key)?),
-        "hold" => Key::Hold(key),
-        "agent" => Key::Agent(key),
-        "schedule" => Key::Schedule(key),
-        "nodes" => Key::Nodes,
-        "bookmark" => Key::Bookmark(key),
-        "outbox" => Key::Outbox(key),
-        _ => return None,
-    })
 }
 
 pub(super) fn load(connection: &Connection, key: &Key) -> Result<Option<Versioned>> {
@@ -95,21 +56,19 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Res
     let changed = match (place(write.key), write.before.map(|before| &before.record), write.after) {
         (_, None, None) => 1,
         (Place::Task(id), None, Some(Record::Task(task))) => {
-            let (state, reason, since, ready_at, _) = standing(task);
-            let parent = task.parent().map(|parent| parent.to_string());
-            let root = parent.as_ref().map(|_| task.root().to_string());
-            let (thread, lane, created_at) = (task.thread.to_string(), task.lane(), task.created_at.0);
+            let Standing { state, reason, since, ready_at } = Standing::of(task);
+            let Origin { agent, thread, parent, root, priority, lane, created_at, .. } = Origin::of(task);
             run(
                 "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
-                    id, new, task.agent, thread, parent, root, task.priority, lane, created_at, state,
+                    id, new, agent, thread, parent, root, priority, lane, created_at, state,
                     reason, since, ready_at, due_at, body
                 ],
             )?
         }
         // SQLite rewrites the index entries of every column that is set, changed or not.
         (Place::Task(id), Some(Record::Task(old)), Some(Record::Task(task)))
-            if standing(old) == standing(task) =>
+            if Standing::of(old) == Standing::of(task) && old.due_at == task.due_at =>
         {
             run(
                 "UPDATE tasks SET version = ?, body = ? WHERE id = ? AND version = ?",
@@ -117,7 +76,7 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Res
             )?
         }
         (Place::Task(id), Some(_), Some(Record::Task(task))) => {
-            let (state, reason, since, ready_at, _) = standing(task);
+            let Standing { state, reason, since, ready_at } = Standing::of(task);
             run(
                 "UPDATE tasks SET version = ?, state = ?, reason = ?, since = ?,
                      ready_at = ?, due_at = ?, body = ?
@@ -162,16 +121,6 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Res
         _ => return Err(Error::Damaged(format!("{:?} cannot take that change", write.key))),
     };
     if changed == 1 { Ok(()) } else { Err(Error::Conflict(vec![write.key.clone()])) }
-}
-
-/// The columns of a task that change: `state`, `reason`, `since`, `ready_at` and `due_at`.
-fn standing(task: &Task) -> (&'static str, Option<&'static str>, i64, Option<i64>, Option<i64>) {
-    let (ready_at, due_at) = (task.queue.ready_since.map(|at| at.0), task.due_at.map(|at| at.0));
-    (task.state().as_str(), task.own_reason().map(Reason::as_str), task.since.0, ready_at, due_at)
-}
-
-fn in_inbox(question: &Question) -> bool {
-    question.closure.is_none() && !matches!(question.addressee, Addressee::Task(_))
 }
 
 pub(super) fn append(connection: &Connection, event: &Event) -> Result<()> {

@@ -1,12 +1,13 @@
-use std::collections::VecDeque;
 use std::fs::File;
 
 use async_trait::async_trait;
-use parlor_board::{Key, QuestionId, TaskId, Timestamp};
+use parlor_board::{Key, TaskId, Timestamp};
 use rusqlite::{Connection, Row, TransactionBehavior, params};
 
 use super::rows::{self, id, select};
-use crate::{Commit, Error, Result, Versioned, Writer};
+use crate::lanes::take_turns;
+use crate::layout::key_of;
+use crate::{Commit, Result, Versioned, Writer};
 
 pub(super) struct SqliteWriter {
     connection: Connection,
@@ -72,7 +73,10 @@ impl Writer for SqliteWriter {
         // Tasks go first, since other rows name them.
         let (tasks, others): (Vec<_>, Vec<_>) =
             writes.iter().partition(|write| matches!(write.key, Key::Task(_)));
-        tasks.into_iter().chain(others).try_for_each(|write| rows::store(&transaction, write, *version as i64))?;
+        tasks
+            .into_iter()
+            .chain(others)
+            .try_for_each(|write| rows::store(&transaction, write, *version as i64))?;
         events.iter().try_for_each(|event| rows::append(&transaction, event))?;
         Ok(transaction.commit()?)
     }
@@ -83,12 +87,7 @@ impl Writer for SqliteWriter {
                    UNION ALL SELECT due_at, kind, key FROM records WHERE due_at IS NOT NULL
                    ORDER BY 1 LIMIT ?";
         select(&self.connection, sql, params![limit as i64], |row: &Row<'_>| {
-            let key = match row.get::<_, String>(1)?.as_str() {
-                "task" => Key::Task(id(row, 2, TaskId::parse)?),
-                "question" => Key::Question(id(row, 2, QuestionId::parse)?),
-                kind => rows::record_key(kind, row.get(2)?)
-                    .ok_or_else(|| Error::Damaged(format!("a {kind} record has a bad key")))?,
-            };
+            let key = key_of(&row.get::<_, String>(1)?, row.get(2)?)?;
             Ok((Timestamp(row.get(0)?), key))
         })
     }
@@ -107,18 +106,12 @@ impl Writer for SqliteWriter {
             let lanes = self.lanes(agent, priority, last_lane, wanted)?;
             // Every other lane gives at least one.
             let most = wanted + 1 - lanes.len();
-            let mut round = VecDeque::new();
+            let mut queues = Vec::new();
             for lane in lanes {
-                round.push_back((self.oldest(agent, priority, &lane, most)?.into_iter(), lane));
+                let tasks = self.oldest(agent, priority, &lane, most)?;
+                queues.push((lane, tasks));
             }
-            while picked.len() < limit
-                && let Some((mut tasks, lane)) = round.pop_front()
-            {
-                if let Some(task) = tasks.next() {
-                    picked.push((task, lane.clone()));
-                    round.push_back((tasks, lane));
-                }
-            }
+            picked.extend(take_turns(queues, wanted));
             above = priority;
         }
         Ok(picked)
