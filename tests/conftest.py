@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from cluster import cluster  # noqa: F401
 from harness import ROOT, Hub
 from services import nats, postgres, shared_postgres  # noqa: F401
 

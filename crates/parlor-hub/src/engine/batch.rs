@@ -212,6 +212,20 @@ impl<'a> Batch<'a> {
         }
     }
 
+    pub async fn longest_ready(&mut self, tasks: Vec<TaskId>) -> Result<Option<TaskId>, Error> {
+        let is_missing = |key: &Key| matches!(self.overlay.get(key), Lookup::NotLoaded);
+        self.load(tasks.iter().copied().map(Key::Task).filter(is_missing).collect()).await?;
+        let ready =
+            tasks.into_iter().filter_map(|id| Some((self.task(id)?.queue.ready_since?, id)));
+        Ok(ready.min_by_key(|(since, _)| *since).map(|(_, id)| id))
+    }
+
+    /// Call [`Self::openings`] first, which loads the agent.
+    pub fn is_parked(&self, agent: &str) -> bool {
+        let state = self.overlay.read::<AgentState>(&Key::Agent(agent.to_owned()));
+        state.is_some_and(|state| state.parked.is_some())
+    }
+
     /// How many more turns the board lets the agent start.
     pub async fn openings(&mut self, agent: &str) -> Result<usize, Error> {
         let key = Key::Agent(agent.to_owned());

@@ -102,7 +102,13 @@ impl Queue {
         }
         self.has_just_deferred = false;
         let mut candidates = Vec::new();
-        if self.has_backlog && room > 0 {
+        if self.has_backlog && room > 0 && batch.is_parked(agent) {
+            // Probes go round all the tasks, or a few urgent bad ones could keep the agent parked.
+            let stored = batch.writer.ready(agent, "", AT_ONCE).await?;
+            candidates.extend(
+                batch.longest_ready(stored.into_iter().map(|(task, _)| task).collect()).await?,
+            );
+        } else if self.has_backlog && room > 0 {
             let stored = batch.writer.ready(agent, &self.last_lane, room).await?;
             self.has_backlog = stored.len() == room;
             self.last_lane = stored.last().map(|(_, lane)| lane.clone()).unwrap_or_default();

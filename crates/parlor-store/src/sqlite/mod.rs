@@ -1,5 +1,6 @@
 //! The board in one SQLite file, for one hub.
 
+mod export;
 mod reader;
 mod rows;
 mod writer;
@@ -12,9 +13,12 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode};
 
+pub(crate) use self::export::Item;
+pub use self::export::{Counts, Export};
 use crate::blobs::{BlobFolder, sync_folder};
 use crate::{Error, Result, Store};
 
+pub const FILE: &str = "board.db";
 /// The format's number is how many of these have run. A released one never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_board.sql")];
 /// "PRLR", in the file's header.
@@ -23,23 +27,18 @@ const APPLICATION_ID: i64 = 0x5052_4c52;
 /// Opens the board in `folder`, making it if there is none. The folder is locked until the writer
 /// is dropped or the process dies.
 pub fn open(folder: &Path) -> Result<Store> {
-    let in_folder = |error: std::io::Error| match Error::from(error) {
-        Error::Unavailable(why) => Error::Unavailable(format!("{}: {why}", folder.display())),
-        other => other,
-    };
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(in_folder)?;
-    let lock = File::options()
-        .append(true)
-        .create(true)
-        .open(folder.join("board.lock"))
-        .map_err(in_folder)?;
-    match lock.try_lock() {
-        Ok(()) => {}
-        Err(TryLockError::WouldBlock) => return Err(Error::InUse(folder.to_owned())),
-        Err(TryLockError::Error(error)) => return Err(in_folder(error)),
-    }
+    let (lock, connection, blobs) = take(folder)?;
+    Ok(Store {
+        writer: Box::new(writer::SqliteWriter::new(connection, lock)),
+        reader: Arc::new(reader::SqliteReader::new(folder.join(FILE))),
+        blobs: Arc::new(blobs),
+        peers: None,
+    })
+}
 
-    let path = folder.join("board.db");
+fn take(folder: &Path) -> Result<(File, Connection, BlobFolder)> {
+    let lock = lock_folder(folder)?;
+    let path = folder.join(FILE);
     let mut connection = connect(&path)?;
     let format = format_of(&connection, &path)?;
     connection.execute_batch(
@@ -51,12 +50,26 @@ pub fn open(folder: &Path) -> Result<Store> {
     migrate(&mut connection, format)?;
     let blobs = BlobFolder::open(folder.join("blobs"))?;
     sync_folder(folder)?;
-    Ok(Store {
-        writer: Box::new(writer::SqliteWriter::new(connection, lock)),
-        reader: Arc::new(reader::SqliteReader::new(path)),
-        blobs: Arc::new(blobs),
-        peers: None,
-    })
+    Ok((lock, connection, blobs))
+}
+
+/// Makes the hub's folder if need be, and keeps other hubs out of it while the file is open.
+pub fn lock_folder(folder: &Path) -> Result<File> {
+    let in_folder = |error: std::io::Error| match Error::from(error) {
+        Error::Unavailable(why) => Error::Unavailable(format!("{}: {why}", folder.display())),
+        other => other,
+    };
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(in_folder)?;
+    let lock = File::options()
+        .append(true)
+        .create(true)
+        .open(folder.join("board.lock"))
+        .map_err(in_folder)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => Err(Error::InUse(folder.to_owned())),
+        Err(TryLockError::Error(error)) => Err(in_folder(error)),
+    }
 }
 
 fn connect(path: &Path) -> Result<Connection> {

@@ -22,6 +22,19 @@ pub struct Server {
     pub lease: Duration,
     pub drain: Duration,
     pub max_body: usize,
+    pub services: Services,
+}
+
+/// The servers that the hub connects to as it starts. The URLs may hold secrets.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Services {
+    /// None for SQLite.
+    pub board: Option<String>,
+    pub blobs: Option<String>,
+    /// The `AWS_` variables that are set, which say how to reach `blobs`.
+    pub aws: BTreeMap<String, String>,
+    pub bus: Option<String>,
+    pub bus_prefix: String,
 }
 
 impl Server {
@@ -56,7 +69,19 @@ pub fn resolve(address: &str) -> Result<SocketAddr, String> {
 }
 
 pub(super) fn read(table: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<Server, Error> {
-    table.only(&["listen", "public_url", "front", "insecure", "lease", "drain", "max_body"])?;
+    table.only(&[
+        "listen",
+        "public_url",
+        "front",
+        "insecure",
+        "lease",
+        "drain",
+        "max_body",
+        "board",
+        "blobs",
+        "bus",
+        "bus_prefix",
+    ])?;
     let names: Vec<&str> = agents.keys().map(String::as_str).collect();
     let front = |name: &str| match values::one_of("agent", name, &names)? {
         name if agents[&name].role.doors.is_empty() => {
@@ -80,5 +105,49 @@ pub(super) fn read(table: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Resul
             .unwrap_or(Rules::default().lease),
         drain: table.duration("drain", Duration::ZERO)?.unwrap_or(Duration::from_secs(10)),
         max_body: table.parsed("max_body", max_body)?.unwrap_or(16 << 20),
+        services: services(table)?,
+    })
+}
+
+fn services(table: &Table<'_>) -> Result<Services, Error> {
+    let url = |key: &str, schemes: &[&str]| {
+        table.parsed(key, |text| match text.trim().split_once("://") {
+            Some((scheme, _)) if schemes.contains(&scheme) => Ok(text.trim().to_owned()),
+            _ => Err(format!(
+                "`{key}` must be a URL that begins with {}://",
+                schemes.join(":// or ")
+            )),
+        })
+    };
+    let prefix = |text: &str| {
+        let fits = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
+        match text.split('.').all(|word| !word.is_empty() && word.chars().all(fits)) {
+            true => Ok(text.to_owned()),
+            false => {
+                Err("`bus_prefix` must be words of letters, digits, `-` and `_`, joined by dots"
+                    .to_owned())
+            }
+        }
+    };
+    let variable = |name: &str| {
+        Some((format!("AWS_{name}"), table.source.expand(&format!("${{AWS_{name}}}")).ok()?))
+    };
+    let aws = [
+        "ACCESS_KEY_ID",
+        "SECRET_ACCESS_KEY",
+        "SESSION_TOKEN",
+        "REGION",
+        "DEFAULT_REGION",
+        "ENDPOINT",
+        "ENDPOINT_URL",
+        "ENDPOINT_URL_S3",
+        "ALLOW_HTTP",
+    ];
+    Ok(Services {
+        board: url("board", &["postgres", "postgresql"])?,
+        blobs: url("blobs", &["s3"])?,
+        aws: aws.into_iter().filter_map(variable).collect(),
+        bus: url("bus", &["nats", "tls"])?,
+        bus_prefix: table.parsed("bus_prefix", prefix)?.unwrap_or("parlor".to_owned()),
     })
 }

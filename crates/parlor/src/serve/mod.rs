@@ -6,6 +6,7 @@ mod init;
 mod notifiers;
 mod reload;
 mod running;
+mod storage;
 mod up;
 
 use std::fmt::Display;
@@ -39,6 +40,10 @@ pub struct Error {
 }
 
 impl Error {
+    fn unwritable(error: std::io::Error) -> Self {
+        Self::failed(parlor_store::Error::from(error))
+    }
+
     fn failed(message: impl Display) -> Self {
         Self { status: 1, message: message.to_string() }
     }

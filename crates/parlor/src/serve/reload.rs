@@ -41,6 +41,11 @@ fn read(
             old.server.listen
         ));
     }
+    if std::mem::replace(&mut new.server.services, old.server.services.clone())
+        != old.server.services
+    {
+        changes.push("A new `board`, `blobs` or `bus` needs a restart.".to_owned());
+    }
     new.server.check_exposure()?;
     changes.extend((new.server != old.server).then(|| "Changed [server].".to_owned()));
     changes.extend(differences("agents", &old.agents, &new.agents));

@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tower::util::MapRequest;
 
+use super::storage::{self, Opened, Tenancy};
 use super::{DOORS, Error, files, init, notifiers};
 use crate::config::{Config, FILE_NAME, STATE_FOLDER};
 
@@ -32,22 +33,21 @@ pub struct Running {
     launcher: Arc<Launcher>,
     crew: Crew,
     server: JoinHandle<()>,
+    bus: Option<parlor_nats::Bus>,
+    tenancy: Tenancy,
     scratch: Option<TempDir>,
 }
 
 /// A hub with the demo agent, on a free port, that leaves nothing behind.
 pub async fn start_demo() -> Result<Running, Error> {
-    let scratch = tempfile::Builder::new().prefix("parlor-demo-").tempdir().map_err(unwritable)?;
+    let scratch =
+        tempfile::Builder::new().prefix("parlor-demo-").tempdir().map_err(Error::unwritable)?;
     let path = scratch.path().join(FILE_NAME);
-    std::fs::write(&path, init::TEMPLATE).map_err(unwritable)?;
+    std::fs::write(&path, init::TEMPLATE).map_err(Error::unwritable)?;
     let mut config = Config::load(&path)?;
     config.server.listen.set_port(0);
     let (reloads, _) = mpsc::channel(1);
     Ok(Running { scratch: Some(scratch), ..Running::start(config, reloads).await? })
-}
-
-fn unwritable(error: io::Error) -> Error {
-    Error::failed(parlor_store::Error::from(error))
 }
 
 async fn bind(address: SocketAddr) -> Result<(TcpListener, String), Error> {
@@ -73,7 +73,7 @@ async fn bind(address: SocketAddr) -> Result<(TcpListener, String), Error> {
     Ok((listener, format!("http://{local}")))
 }
 
-fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>) -> Fleet {
+fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>, tenancy: &Tenancy) -> Fleet {
     let (server, agents) = (&config.server, || config.agents.iter());
     Fleet {
         rules: Rules {
@@ -84,8 +84,8 @@ fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>) -> Fleet {
                 .map(|(name, (policy, _))| (name.clone(), policy.clone()))
                 .collect(),
             lease: server.lease,
-            node: None,
-            former_node: None,
+            node: tenancy.node.clone(),
+            former_node: tenancy.former_node.clone(),
         },
         roles: agents().map(|(name, agent)| (name.clone(), agent.role.clone())).collect(),
         schedules: config.schedules.clone(),
@@ -110,15 +110,22 @@ impl Running {
         reloads: mpsc::Sender<ReloadRequest>,
     ) -> Result<Self, Error> {
         let folder = config.folder.join(STATE_FOLDER);
-        // Opening the store locks the folder, so it comes before anything else touches it.
-        let store = parlor_store::sqlite::open(&folder).map_err(Error::failed)?;
+        let Opened { store, tenancy } = storage::open(&config).await?;
         files::withdraw(&folder);
         let (listener, url) = bind(config.server.listen).await?;
-        let token = files::owner_token(&folder).map_err(unwritable)?;
-        let launcher = Arc::new(Launcher::open(&folder).map_err(unwritable)?);
-        let hub = Hub::start(store, fleet(&config, &url, &launcher), &token)
-            .await
-            .map_err(Error::failed)?;
+        let token = tenancy.owner_token.clone();
+        let launcher = Arc::new(Launcher::open(&folder).map_err(Error::unwritable)?);
+        let fleet = fleet(&config, &url, &launcher, &tenancy);
+        let hub = Hub::start(store, fleet, &token).await.map_err(Error::failed)?;
+        let services = &config.server.services;
+        let bus = match &services.bus {
+            Some(bus) => Some(
+                parlor_nats::start(hub.clone(), bus, &services.bus_prefix)
+                    .await
+                    .map_err(Error::failed)?,
+            ),
+            None => None,
+        };
 
         let doors = DOORS
             .iter()
@@ -135,10 +142,11 @@ impl Running {
         let server = tokio::spawn(async { drop(server.await) });
 
         let crew = Crew::new(hub.clone(), launcher.clone());
-        let mut running = Self { url, token, config, hub, launcher, crew, server, scratch: None };
+        let mut running =
+            Self { url, token, config, hub, launcher, crew, server, bus, tenancy, scratch: None };
         running.staff().await;
         let announcement = HubFile { url: running.url.clone(), token: running.token.clone() };
-        files::announce(&folder, &announcement).map_err(unwritable)?;
+        files::announce(&folder, &announcement).map_err(Error::unwritable)?;
         Ok(running)
     }
 
@@ -149,7 +157,7 @@ impl Running {
     }
 
     pub(super) async fn adopt(&mut self, config: Config) {
-        self.hub.reconfigure(fleet(&config, &self.url, &self.launcher)).await;
+        self.hub.reconfigure(fleet(&config, &self.url, &self.launcher, &self.tenancy)).await;
         self.config = config;
         self.staff().await;
     }
@@ -173,6 +181,9 @@ impl Running {
         files::withdraw(&self.config.folder.join(STATE_FOLDER));
         self.hub.close();
         let _ = tokio::time::timeout(LAST_REQUESTS, self.server).await;
+        if let Some(bus) = self.bus {
+            bus.stop().await;
+        }
         self.hub.stop().await;
         drop(self.scratch);
     }
