@@ -74,6 +74,26 @@ impl BlobFolder {
     fn path(&self, id: &str) -> Option<PathBuf> {
         is_blob_id(id).then(|| self.folder.join(&id[..2]).join(id))
     }
+
+    /// Says how many it copied. Each is checked against its name on the way.
+    pub async fn copy_to(&self, target: &dyn Blobs) -> Result<u64> {
+        let mut copied = 0;
+        for shard in fs::read_dir(&self.folder)? {
+            let shard = shard?.path();
+            if !shard.is_dir() {
+                continue;
+            }
+            for file in fs::read_dir(shard)? {
+                let id = file?.file_name().to_string_lossy().into_owned();
+                let Some((_, bytes)) = self.get(&id).await? else { continue };
+                if target.put(bytes).await?.0 != id {
+                    return Err(Error::Damaged(format!("the blob {id} has changed on disk")));
+                }
+                copied += 1;
+            }
+        }
+        Ok(copied)
+    }
 }
 
 #[async_trait]

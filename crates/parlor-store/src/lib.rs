@@ -9,6 +9,7 @@ mod lanes;
 mod layout;
 pub mod postgres;
 mod query;
+pub mod s3;
 pub mod sqlite;
 mod task_sql;
 

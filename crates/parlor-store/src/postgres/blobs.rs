@@ -8,17 +8,21 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::pool::Pool;
+use super::pool::{Pool, Role, Server};
 use super::rows::only;
 use crate::blobs::{Intake, is_blob_id};
 use crate::layout::signed;
-use crate::{Blobs, ByteStream, Result};
+use crate::{Blobs, ByteStream, Error, Result};
 
 const CHUNK_BYTES: usize = 512 << 10;
 
-pub(super) struct BlobRows(pub Arc<Pool>);
+pub(super) struct BlobRows(Arc<Pool>);
 
 impl BlobRows {
+    pub fn new(server: &Arc<Server>) -> Self {
+        Self(Arc::new(Pool::new(server, Role::Reader, 2)))
+    }
+
     async fn fill(&self, upload: i64, mut intake: Intake<'_>) -> Result<(String, u64)> {
         let mut start = 0;
         while let Some(chunk) = intake.piece(CHUNK_BYTES).await? {
@@ -61,7 +65,7 @@ impl Blobs for BlobRows {
                    INSERT INTO blobs DEFAULT VALUES RETURNING upload";
         let upload: i64 = only(&self.0.query(sql, &[]).await?)?.try_get(0)?;
         let outcome = self.fill(upload, Intake::new(bytes)).await;
-        if let Err(crate::Error::Upload(_)) = outcome {
+        if let Err(Error::Upload(_)) = outcome {
             self.0.query("DELETE FROM blobs WHERE upload = $1", &[&upload]).await?;
         }
         outcome

@@ -3,6 +3,7 @@
 mod address;
 mod blobs;
 mod changes;
+mod import;
 mod peers;
 mod pool;
 mod reader;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use tokio_postgres::error::SqlState;
 
+pub use self::import::{Moved, import};
 use self::pool::{Pool, Role, Server};
 use crate::{Error, Result, Store};
 
@@ -35,7 +37,7 @@ pub async fn open(url: &str, options: Options) -> Result<(Store, Settings)> {
     let store = Store {
         writer: Box::new(writer::PostgresWriter::new(&server, options.clone())),
         reader: Arc::new(reader::PostgresReader(readers.clone())),
-        blobs: Arc::new(blobs::BlobRows(Arc::new(Pool::new(&server, Role::Reader, 2)))),
+        blobs: Arc::new(blobs::BlobRows::new(&server)),
         peers: Some(Arc::new(peers::PostgresPeers::new(server, options.node))),
     };
     Ok((store, Settings(readers)))

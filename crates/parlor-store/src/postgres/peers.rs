@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -102,7 +103,7 @@ impl Peers for PostgresPeers {
         let board = only(&found)?;
         let end: i64 = board.try_get(1)?;
         let mut tasks = found[1..].iter().map(latest).collect::<Result<Vec<_>>>()?;
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         tasks.retain(|latest| seen.insert(latest.task));
         tasks.reverse();
         let agents: Vec<&str> = board.try_get(5)?;

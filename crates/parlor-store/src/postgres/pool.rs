@@ -39,7 +39,8 @@ const EVERY_SESSION: &str = "
 #[derive(Clone, Copy)]
 pub(super) enum Role {
     Reader,
-    /// Runs the same few statements all the time, each in the order of an index.
+    /// Runs the same few statements all the time, each in the order of an index. Its shared
+    /// lock shows that a node is running.
     Engine,
     /// Changes the schema, or moves a board.
     Mover,
@@ -51,7 +52,8 @@ impl Role {
             Self::Reader => "SET statement_timeout = '5s'",
             Self::Engine => {
                 "SET lock_timeout = '4s'; SET statement_timeout = '1min';
-                 SET plan_cache_mode = force_generic_plan; SET enable_sort = off"
+                 SET plan_cache_mode = force_generic_plan; SET enable_sort = off;
+                 SELECT pg_advisory_lock_shared(1347570771)"
             }
             Self::Mover => {
                 "SET lock_timeout = 0; SET statement_timeout = 0;

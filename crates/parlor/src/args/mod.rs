@@ -48,6 +48,8 @@ pub enum Command {
     Init(ConfigFile),
     /// Check parlor.toml, and test what it points to
     Check(ConfigFile),
+    /// Move the SQLite board into the PostgreSQL database that parlor.toml names
+    Migrate(ConfigFile),
     /// Run the hub
     Up {
         #[command(flatten)]

@@ -31,7 +31,7 @@ pub(super) fn withdraw(folder: &Path) {
 }
 
 /// Readers see all of it or nothing. A temporary file starts with mode 0600.
-fn write_private(folder: &Path, name: &str, line: &str) -> io::Result<()> {
+pub(super) fn write_private(folder: &Path, name: &str, line: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(file, "{line}")?;
     file.as_file().sync_all()?;

@@ -3,6 +3,7 @@
 mod check;
 mod files;
 mod init;
+mod migrate;
 mod notifiers;
 mod reload;
 mod running;
@@ -15,6 +16,7 @@ use std::io::Write;
 use axum::Router;
 pub use check::check;
 pub use init::init;
+pub use migrate::migrate;
 use parlor_hub::Hub;
 pub use running::{Running, start_demo};
 pub use up::up;

@@ -1,14 +1,18 @@
 //! Opening the configured board.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use parlor_board::Fingerprint;
-use parlor_store::{Store, postgres, sqlite};
+use parlor_store::{Blobs, Store, postgres, s3, sqlite};
 
 use super::{Error, files};
 use crate::config::{Config, STATE_FOLDER};
 
 const NODE: &str = "node";
+/// Marks a folder whose SQLite board has been moved to PostgreSQL.
+pub(super) const MIGRATED: &str = "migrated";
+pub(super) const OWNER_TOKEN: &str = "owner_token";
 
 pub(super) struct Opened {
     pub store: Store,
@@ -27,10 +31,11 @@ pub(super) struct Tenancy {
 /// Locks the hub's folder before anything else touches it.
 pub(super) async fn open(config: &Config) -> Result<Opened, Error> {
     let folder = config.folder.join(STATE_FOLDER);
-    let opened = match &config.server.services.board {
+    let blobs = object_store(config)?;
+    let mut opened = match &config.server.services.board {
         Some(url) => open_shared(url, &folder, config.server.services.bus.is_none()).await?,
         None => {
-            if folder.join("migrated").exists() {
+            if folder.join(MIGRATED).exists() {
                 return Err(Error::failed(format!(
                     "The board in {} was moved to PostgreSQL; set `board` under [server], or delete the file `migrated` there to use the old copy.",
                     folder.display()
@@ -44,15 +49,21 @@ pub(super) async fn open(config: &Config) -> Result<Opened, Error> {
             }
         }
     };
-    if config.server.services.blobs.is_some() {
-        return Err(Error::failed("`blobs` is not supported by this build."));
-    }
+    opened.store.blobs = blobs.unwrap_or(opened.store.blobs);
     Ok(opened)
+}
+
+/// Where blobs go, if not with the board.
+pub(super) fn object_store(config: &Config) -> Result<Option<Arc<dyn Blobs>>, Error> {
+    let services = &config.server.services;
+    let open = |url: &String| s3::open(url, |name| services.aws.get(name).cloned());
+    let opened = services.blobs.as_ref().map(open).transpose();
+    Ok(opened.map_err(|error| crate::config::Error(error.to_string()))?)
 }
 
 async fn open_shared(url: &str, folder: &Path, notify: bool) -> Result<Opened, Error> {
     let lock = sqlite::lock_folder(folder).map_err(Error::failed)?;
-    if folder.join("board.db").exists() && !folder.join("migrated").exists() {
+    if folder.join(sqlite::FILE).exists() && !folder.join(MIGRATED).exists() {
         return Err(Error::failed(format!(
             "{} holds a SQLite board whose tasks would be left behind; run `parlor migrate` to bring them, or move board.db away.",
             folder.display()
@@ -62,7 +73,7 @@ async fn open_shared(url: &str, folder: &Path, notify: bool) -> Result<Opened, E
     let options = postgres::Options { node: node.clone(), notify };
     let (store, settings) = postgres::open(url, options).await.map_err(Error::failed)?;
     let offered = files::owner_token(folder).map_err(Error::unwritable)?;
-    let owner_token = settings.get_or_set("owner_token", &offered).await.map_err(Error::failed)?;
+    let owner_token = settings.get_or_set(OWNER_TOKEN, &offered).await.map_err(Error::failed)?;
     let former_node = std::fs::read_to_string(folder.join(NODE)).ok();
     std::fs::write(folder.join(NODE), &node).map_err(Error::unwritable)?;
     Ok(Opened {
