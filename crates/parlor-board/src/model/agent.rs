@@ -29,6 +29,8 @@ pub struct AgentState {
 pub struct Parked {
     pub since: Timestamp,
     pub fault: Fault,
+    /// The task whose turn died last. Its events have the whole error.
+    pub latest: TaskId,
     /// Probes that have failed.
     pub probes: u32,
     pub probe: Probe,

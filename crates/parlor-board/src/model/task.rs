@@ -237,7 +237,7 @@ pub struct Queue {
     /// It is first in that line and the thread is free: only a runner is lacking.
     #[serde(skip_serializing_if = "is_default")]
     pub ready_since: Option<Timestamp>,
-    /// The operator has been told that it is not getting a runner.
+    /// The operator has been told of a stall since its latest turn began.
     #[serde(skip_serializing_if = "is_default")]
     pub stall_noticed: bool,
 }

@@ -2,7 +2,9 @@
 
 use super::{Ruling, Tx, children, holds, notices, questions, turns};
 use crate::words::headline;
-use crate::{By, Closure, End, Fault, Key, NoticeKind, Phase, Refusal, State, Task, TaskId, What};
+use crate::{
+    By, Closure, End, Fault, Key, MemoKind, NoticeKind, Phase, Refusal, State, Task, TaskId, What,
+};
 
 /// Children cancelled, or dependents told, in one decision.
 pub(super) const AT_ONCE: usize = 8;
@@ -51,20 +53,32 @@ pub(super) fn has_aftermath(task: &Task) -> bool {
 
 /// Does the next part of what an ended task leaves to do. Each cancelled child then does its own.
 pub(super) fn aftermath(tx: &mut Tx<'_>, id: TaskId) -> Ruling {
-    for _ in 0..AT_ONCE {
-        let task = tx.task(id)?;
-        let Some(child) = task.children.youngest.filter(|_| task.children.live > 0) else { break };
-        let elder = tx.task(child)?.lineage.as_ref().and_then(|lineage| lineage.elder);
-        if tx.task(child)?.is_live() {
-            orphan(tx, child, id)?;
-        }
-        tx.task_mut(id)?.children.youngest = elder;
-    }
+    cancel_children(tx, id)?;
 
     let dependents = &mut tx.task_mut(id)?.links.dependents;
     let told: Vec<TaskId> = dependents.drain(..dependents.len().min(AT_ONCE)).collect();
     tx.preload(told.iter().copied().map(Key::Task))?;
     told.into_iter().try_for_each(|dependent| dependency_ended(tx, dependent, id))
+}
+
+/// Each record that is missing starts the decision again, so all are asked for before any work.
+fn cancel_children(tx: &mut Tx<'_>, id: TaskId) -> Ruling {
+    let children = &tx.task(id)?.children;
+    let mut next = children.youngest.filter(|_| children.live > 0);
+    let (mut live, mut keys) = (Vec::new(), Vec::new());
+    for _ in 0..AT_ONCE {
+        let Some(child) = next else { break };
+        let task = tx.task(child)?;
+        next = task.lineage.as_ref().and_then(|lineage| lineage.elder);
+        if let Some(lineage) = task.lineage.as_ref().filter(|_| task.is_live()) {
+            live.push(child);
+            keys.push(Key::Thread(task.thread));
+            keys.push(Key::Memo(id, MemoKind::Call, lineage.call.clone()));
+        }
+    }
+    tx.preload(keys)?;
+    tx.task_mut(id)?.children.youngest = next;
+    live.into_iter().try_for_each(|child| orphan(tx, child, id))
 }
 
 /// Cancels a task because `ancestor` has ended.

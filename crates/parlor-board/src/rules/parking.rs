@@ -55,7 +55,7 @@ pub(super) fn turn_died(tx: &mut Tx<'_>, id: TaskId, fault: &Fault) -> Ruling<bo
     let state = tx.agent_mut(&agent)?;
     let recoveries = state.recoveries;
     if let Some(parked) = &mut state.parked {
-        parked.fault = fault.without_detail();
+        (parked.fault, parked.latest) = (fault.without_detail(), id);
         pardon(tx, id, recoveries)?;
         return Ok(true);
     }
@@ -74,7 +74,8 @@ pub(super) fn turn_died(tx: &mut Tx<'_>, id: TaskId, fault: &Fault) -> Ruling<bo
         return Ok(false);
     }
     let probe = Probe::At(now + FIRST_PROBE);
-    state.parked = Some(Parked { since: now, fault: fault.without_detail(), probes: 0, probe });
+    state.parked =
+        Some(Parked { since: now, fault: fault.without_detail(), latest: id, probes: 0, probe });
     tx.preload(tasks.iter().copied().map(Key::Task))?;
     tasks.into_iter().try_for_each(|task| pardon(tx, task, recoveries))?;
     let why = headline(&fault.message, 300);

@@ -222,11 +222,15 @@ fn pass(tx: &mut Tx<'_>, id: TaskId, question: QuestionId) -> Ruling {
     address(tx, question, id, false)
 }
 
-/// Passes on the questions that a turn was woken for and never came to.
+/// Passes on the questions that a turn was woken for and never came to. One that it was shown
+/// stays while it finds the answer, unless it waits for a hold, which the asker may have.
 pub(super) fn pass_ignored(tx: &mut Tx<'_>, id: TaskId) -> Ruling {
     let task = tx.task(id)?;
     let turn = task.attempts.turns;
-    let was_ignored = |entry: &&Referred| entry.after_turn < turn && entry.shown_in != Some(turn);
+    let was_ignored = |entry: &&Referred| match entry.shown_in == Some(turn) {
+        true => !task.waits.holds.is_empty(),
+        false => entry.after_turn < turn,
+    };
     let ignored: Vec<QuestionId> =
         task.questions.referred.iter().filter(was_ignored).map(|entry| entry.question).collect();
     tx.preload(ignored.iter().copied().map(Key::Question))?;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{Ruling, Tx, budget, ending, nodes, notices, operate, parking, questions, turns};
 use crate::words::span;
 use crate::{
-    AgentState, By, Closure, Contact, Fault, Key, NoticeKind, Policy, Receipt, Rules, Task, TaskId,
-    Timestamp, Turn, What,
+    AgentState, By, Closure, Contact, Fault, Key, NoticeKind, Phase, Policy, Receipt, Rules, Task,
+    TaskId, Timestamp, Turn, What,
 };
 
 /// A task's timers, in the order in which they count when several are due.
@@ -26,6 +26,8 @@ enum Timer {
     Sleep,
     /// The task is ready but no runner has taken it.
     Neglect,
+    /// It has put a descendant's question aside to wait for something that may wait for the asker.
+    Unanswered,
 }
 
 fn timers(task: &Task, rules: &Rules, now: Timestamp) -> Vec<(Timer, Timestamp)> {
@@ -41,6 +43,9 @@ fn timers(task: &Task, rules: &Rules, now: Timestamp) -> Vec<(Timer, Timestamp)>
     }
     let lets_go = queue.pause.is_none() && queue.keeps_back.is_some();
     let is_watched = !queue.stall_noticed && notices::is_wanted(rules, NoticeKind::Stall);
+    let owes_answer = task.phase == Phase::Waiting
+        && task.waits.questions.is_empty()
+        && !task.questions.referred.is_empty();
     [
         (Timer::LetGo, lets_go.then_some(at_once)),
         (Timer::Deadline, task.deadline),
@@ -57,6 +62,7 @@ fn timers(task: &Task, rules: &Rules, now: Timestamp) -> Vec<(Timer, Timestamp)>
             Timer::Neglect,
             queue.ready_since.filter(|_| is_watched).map(|since| since + policy.stall_after),
         ),
+        (Timer::Unanswered, (is_watched && owes_answer).then(|| task.since + policy.stall_after)),
     ]
     .into_iter()
     .filter_map(|(timer, time)| Some((timer, time?)))
@@ -142,6 +148,12 @@ fn tick_task(tx: &mut Tx<'_>, id: TaskId) -> Ruling {
             notices::about_task(tx, NoticeKind::Stall, id, None, &words)?;
         }
         Timer::Backoff => task.queue.backoff_until = None,
+        Timer::Unanswered => {
+            task.queue.stall_noticed = true;
+            let words =
+                format!("has left a child's question open for {}", span(policy.stall_after));
+            notices::about_task(tx, NoticeKind::Stall, id, None, &words)?;
+        }
         Timer::Sleep => task.waits.until = None,
         Timer::Neglect => {
             task.queue.stall_noticed = true;

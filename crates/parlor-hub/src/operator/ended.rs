@@ -74,7 +74,9 @@ impl Operator {
 
     /// An unsuccessful child that woke the task for the turn in which it failed.
     async fn failed_child(&self, task: &Task, end: &End) -> Result<Option<TaskId>, Refusal> {
-        if end.state != State::Failed || task.children.total == 0 {
+        let met_limit =
+            end.fault.as_ref().is_some_and(|fault| matches!(&*fault.code, "deadline" | "budget"));
+        if end.state != State::Failed || task.children.total == 0 || met_limit {
             return Ok(None);
         }
         let states = vec![State::Failed, State::Rejected, State::Canceled];

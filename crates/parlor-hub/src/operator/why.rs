@@ -163,7 +163,8 @@ impl Operator {
                 Link::last(words, advice, format!("parlor cancel {short}"))
             }
             Reason::Parked => {
-                let latest = short;
+                let parked = standings.agents.get(agent).and_then(|of| of.state.parked.as_ref());
+                let latest = parked.map_or(task.id, |parked| parked.latest).short();
                 let advice = format!(
                     "Nothing is lost: one task is tried now and then, and all go on once that \
                      works, or after `parlor resume --agent {agent}`. To see the whole error"

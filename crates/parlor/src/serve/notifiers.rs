@@ -25,17 +25,14 @@ impl Notifier for Configured {
         let (text, whole) = (&notification.text, json!(notification).to_string());
         match &self.target {
             Target::Command(program) => {
-                let env = [("PARLOR_TEXT", text.replace('\0', "").into())];
+                let env = [("PARLOR_TEXT", text.into())];
                 self.launcher.run(program, format!("{whole}\n").as_bytes(), &env).await
             }
             Target::Webhook { url, headers, format } => {
                 let (media_type, body) = match format {
                     Format::Json => ("application/json", whole),
                     Format::Text => ("text/plain; charset=utf-8", text.clone()),
-                    Format::Slack => (
-                        "application/json",
-                        json!({"text": for_slack(text), "mrkdwn": false}).to_string(),
-                    ),
+                    Format::Slack => ("application/json", for_slack(text)),
                 };
                 let mut headers = headers.clone();
                 headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
@@ -45,7 +42,8 @@ impl Notifier for Configured {
     }
 }
 
-/// Slack reads these three as markup, with which an agent's text could call a whole channel.
+/// As markup, an agent's text could call a whole channel, or have Slack fetch and show a link.
 fn for_slack(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    json!({"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}).to_string()
 }

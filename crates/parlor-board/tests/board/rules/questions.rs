@@ -235,6 +235,37 @@ fn a_question_that_the_parent_never_comes_to_is_passed_on() {
 }
 
 #[test]
+fn a_parent_that_waits_for_a_hold_passes_on_the_question_that_it_was_shown() {
+    let mut board = board();
+    let root = board.begin();
+    let child = answered_child(&mut board, root);
+    board.say(child, hold("desk"));
+    let id = board.ask(child, ask("style"));
+    let turn = shown(&mut board, root.task, id);
+    board.block_on(turn, hold("desk"));
+    assert_eq!(board.question(id).addressee, Addressee::Caller(owner().actor));
+}
+
+#[test]
+fn a_parent_keeps_a_question_while_it_consults_another_but_operators_hear_if_that_stalls() {
+    let mut board = board();
+    board.notify();
+    let root = board.begin();
+    let child = answered_child(&mut board, root);
+    board.say(child, hold("desk"));
+    let id = board.ask(child, ask("style"));
+    let turn = shown(&mut board, root.task, id);
+    let adviser = board.child(turn, "advice");
+    board.block_on(turn, wait(&["advice"]));
+    board.block_on(adviser, hold("desk"));
+    board.pass(secs(310));
+    assert_eq!(board.question(id).addressee, Addressee::Task(root.task));
+    let digests = board.deliver(None);
+    let [Digest { stalls: 1, samples, .. }] = &digests[..] else { panic!("{digests:?}") };
+    assert_says(&samples[0].text, "has left a child's question open for 5 minutes");
+}
+
+#[test]
 fn an_operator_may_answer_before_the_parent() {
     let mut board = board();
     let root = board.begin();
