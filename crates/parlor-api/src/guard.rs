@@ -18,6 +18,7 @@ pub(crate) async fn check(
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
+    let request = request.map(parlor_net::body::lingering);
     check_headers(&hub.fleet().edge, request.headers())?;
     Ok(next.run(request).await)
 }
@@ -43,6 +44,10 @@ fn check_headers(edge: &Edge, headers: &HeaderMap) -> Result<(), Problem> {
             .hint("Set `public_url` under [server] to the address that callers use."));
     }
     let Some(origin) = text(header::ORIGIN) else { return Ok(()) };
+    // `Host` does not say its scheme. Under the public name, only the public scheme is ours.
+    let asked = asked.filter(|asked| {
+        public.as_ref().is_none_or(|url| url.host() != asked.host() || url.scheme() == "http")
+    });
     let is_same = |page: Url| {
         [asked, public].into_iter().flatten().any(|ours| ours.origin() == page.origin())
     };

@@ -89,7 +89,7 @@ pub(crate) async fn events(
 }
 
 fn last_event_id(headers: &HeaderMap) -> Option<&str> {
-    headers.get("last-event-id")?.to_str().ok()
+    headers.get("last-event-id")?.to_str().ok().filter(|id| !id.is_empty())
 }
 
 pub(crate) async fn follow(
@@ -98,7 +98,9 @@ pub(crate) async fn follow(
     Params(query): Params<FollowQuery>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let after = last_event_id(&headers).and_then(|id| id.parse().ok()).unwrap_or(query.after);
+    let after = last_event_id(&headers).map_or(Ok(query.after), str::parse).map_err(|_| {
+        Problem::invalid("`Last-Event-ID` must be the `seq` of one of this task's events.")
+    })?;
     let items = operator.follow(&id, after, query.until == Until::Question).await?;
     Ok(sse::response(items.map(|item| match item {
         TaskItem::Event(event) => sse::Event::json(&event).id(event.seq).named("event"),
@@ -202,7 +204,7 @@ pub(crate) async fn reload(_: Person, State(api): State<Api>) -> Answer<Reloaded
 }
 
 pub(crate) async fn upload(_: Known, State(api): State<Api>, request: Request) -> Answer<Blob> {
-    let bytes = request.into_body().into_data_stream().map_err(io::Error::other);
+    let bytes = parlor_net::body::stream(request.into_body()).map_err(io::Error::other);
     Ok(Json(api.hub.put_blob(bytes.boxed()).await?))
 }
 

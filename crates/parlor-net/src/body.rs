@@ -1,9 +1,14 @@
 //! Reading a request's body, up to a limit.
 
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use futures_util::StreamExt;
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt, stream};
+use http_body::{Frame, SizeHint};
+use tokio::runtime::Handle;
 
 /// How long a sender may go quiet in the middle of a body.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -20,22 +25,63 @@ pub enum BodyError {
 
 /// A declared length that is past the limit is refused before any of it is read.
 pub async fn read(body: Body, limit: usize) -> Result<Vec<u8>, BodyError> {
-    let mut fits = body.size_hint().lower() <= limit as u64;
-    let mut chunks = body.into_data_stream();
-    let mut bytes = Vec::new();
-    while fits {
-        match tokio::time::timeout(PATIENCE, chunks.next()).await {
-            Ok(None) => return Ok(bytes),
-            Ok(Some(Ok(chunk))) if bytes.len() + chunk.len() > limit => fits = false,
-            Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
-            Ok(Some(Err(_))) | Err(_) => return Err(BodyError::Cut),
+    if body.size_hint().lower() > limit as u64 {
+        return Err(BodyError::TooLarge(limit));
+    }
+    let (mut chunks, mut bytes) = (pin!(stream(body)), Vec::new());
+    while let Some(chunk) = chunks.try_next().await? {
+        if bytes.len() + chunk.len() > limit {
+            return Err(BodyError::TooLarge(limit));
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+/// A body of any size, as it arrives.
+pub fn stream(body: Body) -> impl Stream<Item = Result<Bytes, BodyError>> + Send {
+    stream::try_unfold(body.into_data_stream(), |mut chunks| async move {
+        match tokio::time::timeout(PATIENCE, chunks.try_next()).await {
+            Ok(Ok(chunk)) => Ok(chunk.map(|chunk| (chunk, chunks))),
+            Ok(Err(_)) | Err(_) => Err(BodyError::Cut),
+        }
+    })
+}
+
+/// The same body, except that whatever is left unread is read and thrown away.
+///
+/// Otherwise the server would close the connection. Most clients read no reply until they have sent
+/// everything, so they would see a reset in place of a refusal, or lose their next request.
+pub fn lingering(body: Body) -> Body {
+    if body.is_end_stream() { body } else { Body::new(Lingering(body)) }
+}
+
+struct Lingering(Body);
+
+impl HttpBody for Lingering {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        Pin::new(&mut self.0).poll_frame(context)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
+    }
+}
+
+impl Drop for Lingering {
+    fn drop(&mut self) {
+        if let (false, Ok(runtime)) = (self.0.is_end_stream(), Handle::try_current()) {
+            let mut rest = std::mem::take(&mut self.0).into_data_stream();
+            let discard = async move { while let Ok(Some(_)) = rest.try_next().await {} };
+            runtime.spawn(async { tokio::time::timeout(LINGER, discard).await });
         }
     }
-    // Most clients read no reply until they have sent everything. Closing on them now would show
-    // as a reset connection, not as the refusal.
-    let discard = async move { while let Some(Ok(_)) = chunks.next().await {} };
-    tokio::spawn(tokio::time::timeout(LINGER, discard));
-    Err(BodyError::TooLarge(limit))
 }
 
 /// A size in the largest unit that divides it.

@@ -12,8 +12,19 @@ pub enum JsonError {
     #[error("The JSON is broken: {0}.")]
     Syntax(serde_json::Error),
     /// It is JSON, but not of the expected shape.
-    #[error("The JSON has the wrong shape: {0}.")]
+    #[error("The JSON has the wrong shape: {}.", brief(.0))]
     Shape(serde_json::Error),
+}
+
+/// The parser quotes the value that it did not expect, which may be as long as the body.
+fn brief(error: &serde_json::Error) -> String {
+    const KEPT: usize = 200;
+    let text = error.to_string();
+    if text.len() <= KEPT * 2 {
+        return text;
+    }
+    let (head, tail) = (text.ceil_char_boundary(KEPT), text.ceil_char_boundary(text.len() - KEPT));
+    format!("{}…{}", &text[..head], &text[tail..])
 }
 
 /// Allows the byte order mark that Windows tools put first.

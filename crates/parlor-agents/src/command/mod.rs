@@ -20,7 +20,7 @@ use tokio::process::ChildStderr;
 use crate::Exit;
 use crate::driver::{Agent, LocalTurn, fault, retry};
 use crate::process::{Launch, Launcher, Program};
-use files::Workspace;
+use files::{PastLimit, Workspace};
 
 /// `EX_TEMPFAIL`.
 const TRY_AGAIN: i32 = 75;
@@ -53,9 +53,15 @@ impl Agent for Script {
         if turn.stop.is_cancelled() {
             return Err(Report::Abandon);
         }
-        self.run_process(turn)
-            .await
-            .map_err(|error| retry("io", format!("the hub could not run the command: {error}")))
+        self.run_process(turn).await.map_err(|error| match error.downcast::<PastLimit>() {
+            Ok(limit) => {
+                Report::Fail { message: None, error: Some(fault("limit", limit.to_string())) }
+            }
+            Err(error) => retry(
+                "io",
+                format!("the hub could not handle the command's files or process: {error}"),
+            ),
+        })
     }
 }
 
@@ -109,16 +115,20 @@ impl Script {
         };
         drop(grant);
 
+        if turn.stop.is_cancelled() {
+            return Ok(Report::Abandon);
+        }
+        if script.must_wait() {
+            workspace.publish().await?;
+            return Ok(Report::Suspend);
+        }
+        // Before its status, since it may have died only because its stdout was closed.
+        collected?;
+
         let said = if last_words.is_empty() { String::new() } else { format!(": {last_words}") };
         let how = format!("the command {exit}{said}");
         Ok(match exit {
-            _ if turn.stop.is_cancelled() => Report::Abandon,
-            _ if script.must_wait() => {
-                workspace.publish().await?;
-                Report::Suspend
-            }
             Exit::Status(0) => {
-                collected?;
                 workspace.publish().await?;
                 Report::Complete { result: workspace.result().await?, message: None }
             }

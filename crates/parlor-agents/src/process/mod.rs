@@ -61,7 +61,7 @@ impl Program {
         let path = if name.contains('/') {
             Some(self.folder.join(name))
                 .filter(|path| path.is_file())
-                .ok_or(format!("there is no file `{name}`"))?
+                .ok_or(format!("there is no file `{name}`{}", split_hint(name)))?
         } else if name == "parlor" {
             return Ok(());
         } else {
@@ -73,7 +73,7 @@ impl Program {
                     true => {
                         format!("`{name}` is not on the PATH; for the file here, write `./{name}`")
                     }
-                    false => format!("`{name}` is not on the PATH"),
+                    false => format!("`{name}` is not on the PATH{}", split_hint(name)),
                 })?
         };
         if fs::metadata(&path).is_ok_and(|file| file.permissions().mode() & 0o111 == 0) {
@@ -84,14 +84,31 @@ impl Program {
             .and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, 256), &mut start));
         let first_line = start.split(|byte| *byte == b'\n').next().unwrap_or_default();
         if first_line.starts_with(b"\xef\xbb\xbf#!")
+            || first_line.starts_with(b"\xff\xfe")
             || (first_line.starts_with(b"#!") && first_line.ends_with(b"\r"))
         {
             return Err(format!(
                 "`{name}` was saved in a Windows format; save it as UTF-8 with LF line ends and no BOM"
             ));
         }
-        Ok(())
+        let Some(interpreter) = first_line.strip_prefix(b"#!") else {
+            // Every format of compiled program has zero bytes near its start.
+            return match start.is_empty() || start.contains(&0) {
+                true => Ok(()),
+                false => Err(format!("`{name}` needs a first line such as `#!/bin/sh`")),
+            };
+        };
+        match String::from_utf8_lossy(interpreter).split_whitespace().next() {
+            Some(interpreter) if !self.folder.join(interpreter).is_file() => {
+                Err(format!("the first line of `{name}` names `{interpreter}`, which is not there"))
+            }
+            _ => Ok(()),
+        }
     }
+}
+
+fn split_hint(name: &str) -> &'static str {
+    if name.contains(' ') { "; make each argument an item of the list" } else { "" }
 }
 
 pub struct Launcher {
@@ -160,9 +177,7 @@ impl Launcher {
             .env("PATH", path)
             .stdin(OwnedFd::from(theirs))
             .stdout(launch.stdout)
-            .stderr(launch.stderr)
-            // Ctrl-C is for the hub, which then drains.
-            .process_group(0);
+            .stderr(launch.stderr);
         Ok(Child {
             supervisor: command.spawn()?,
             line: UnixStream::from_std(ours)?,
@@ -236,6 +251,7 @@ impl Child {
             self.exited().await;
         }
         let mut said = Vec::new();
+        // The line stays open until the supervisor's watchdog has gone too.
         let _ = self.line.read_to_end(&mut said).await;
         match serde_json::from_slice(&said) {
             Ok(Exit::CannotStart(why)) => {

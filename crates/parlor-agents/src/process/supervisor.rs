@@ -9,13 +9,14 @@ use std::os::unix::process::{CommandExt, parent_id};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setsid, wait};
 
 use super::{Exit, tree};
 
 pub(super) const ARGUMENT: &str = "__supervise";
+const SWEEP: &str = "__sweep";
 /// A process that will not die, such as one that changed its user, is given up on.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -27,10 +28,18 @@ enum News {
     Stop(Duration),
 }
 
-/// Runs as a supervisor if that is what this process was started for.
+/// Runs as a supervisor, or as its watchdog's helper, if that is what this process was started for.
 pub fn supervise_if_asked() -> Option<ExitCode> {
     let mut args = std::env::args_os().skip(1);
-    (args.next()? == ARGUMENT).then_some(())?;
+    let role = args.next()?;
+    if role == SWEEP {
+        tree::kill_marked(args.next()?.to_str()?, PATIENCE);
+        return Some(ExitCode::SUCCESS);
+    }
+    (role == ARGUMENT).then_some(())?;
+    // Away from the terminal, Ctrl-C reaches only the hub, which drains. And a program that would
+    // prompt for a password fails, instead of being suspended.
+    let _ = setsid();
     let run = || -> io::Result<()> {
         let line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         let exit = supervise(&line, &args.collect::<Vec<_>>());
@@ -53,13 +62,17 @@ fn supervise(line: &UnixStream, args: &[OsString]) -> io::Result<Exit> {
         return Err(io::Error::other("the hub has gone"));
     }
     tree::adopt_orphans();
-    let watchdog = watchdog(&lock)?;
+    let mark =
+        format!("{}-{}", std::process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
+    let mut watchdog = watchdog(&lock, line, &mark)?;
     let group = Pid::from_child(&watchdog);
     let child = Command::new(program)
         .args(args)
+        .env(tree::MARK, mark)
         .stdin(File::open(stdin)?)
         .process_group(group.as_raw_pid())
-        .spawn()?;
+        .spawn()
+        .inspect_err(|_| drop(watchdog.kill()))?;
 
     let (sender, news) = mpsc::channel();
     let (orders, reaped, child) = (line.try_clone()?, sender.clone(), Pid::from_child(&child));
@@ -79,14 +92,17 @@ fn supervise(line: &UnixStream, args: &[OsString]) -> io::Result<Exit> {
     Ok(exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw())))
 }
 
-/// Leads the child's process group, and kills it if the supervisor is killed along with the hub,
-/// as by `pkill -9 parlor`. It keeps the lock until then.
-fn watchdog(lock: &File) -> io::Result<Child> {
+/// Leads the child's process group. If the supervisor is killed, alone or along with the hub, this
+/// kills what is left. Until then it keeps the lock for the next hub, and the line for this one.
+fn watchdog(lock: &File, line: &UnixStream, mark: &str) -> io::Result<Child> {
+    let script = format!(r#"trap '' HUP INT TERM; read _; "$0" {SWEEP} "$1" 2>&-; kill -9 0"#);
     Command::new("/bin/sh")
-        .args(["-c", "trap '' HUP INT TERM; read _; kill -9 0"])
+        .args(["-c", &script])
+        .arg(std::env::current_exe()?)
+        .arg(mark)
         .stdin(Stdio::piped())
         .stdout(lock.try_clone()?)
-        .stderr(Stdio::null())
+        .stderr(line.as_fd().try_clone_to_owned()?)
         .process_group(0)
         .spawn()
 }

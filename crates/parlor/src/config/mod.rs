@@ -6,6 +6,7 @@ mod reader;
 mod server;
 mod source;
 mod values;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

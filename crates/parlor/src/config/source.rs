@@ -1,6 +1,5 @@
-//! The file's text, its variables, and errors that point into it.
+//! The file's text, and errors that point into it.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::io::ErrorKind;
 use std::ops::Range;
@@ -9,6 +8,8 @@ use std::path::{Path, PathBuf};
 use parlor_board::words::clip;
 use toml::de::DeTable;
 use unicode_width::UnicodeWidthStr;
+
+use super::variables::Variables;
 
 /// A whole message, ready to print.
 #[derive(Debug)]
@@ -25,7 +26,7 @@ pub(super) struct Source {
     pub name: String,
     pub folder: PathBuf,
     text: String,
-    dotenv: HashMap<String, String>,
+    variables: Variables,
 }
 
 /// None if there is no such file.
@@ -48,7 +49,10 @@ impl Source {
         let missing = || Error(format!("There is no file {name}. Run `parlor init` to write one."));
         let text = read_text(path)?.ok_or_else(missing)?;
         let folder = path.parent().unwrap_or(&here).to_owned();
-        Ok(Self { dotenv: read_dotenv(&folder.join(".env"))?, name, folder, text })
+        let dotenv = folder.join(".env");
+        let variables = Variables::read(&read_text(&dotenv)?.unwrap_or_default())
+            .map_err(|(line, why)| Error(format!("{}, line {line}: {why}.", dotenv.display())))?;
+        Ok(Self { variables, name, folder, text })
     }
 
     pub fn parse(&self) -> Result<DeTable<'_>, Error> {
@@ -82,48 +86,7 @@ impl Source {
         ))
     }
 
-    /// Replaces each `${NAME}`. `$${` stands for `${`.
-    pub fn expand(&self, mut rest: &str) -> Result<String, String> {
-        let mut expanded = String::new();
-        while let Some((before, after)) = rest.split_once("${") {
-            expanded += before;
-            rest = after;
-            if before.ends_with('$') {
-                expanded.push('{');
-                continue;
-            }
-            let is_name = |name: &str| {
-                !name.is_empty()
-                    && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-            };
-            let Some((name, after)) = rest.split_once('}').filter(|(name, _)| is_name(name)) else {
-                return Err("`${` must begin a variable such as `${API_KEY}`; write `$${` to mean just those characters".to_owned());
-            };
-            let value = std::env::var(name).ok().or_else(|| self.dotenv.get(name).cloned());
-            expanded += &value.ok_or_else(|| {
-                format!("The variable `{name}` is not set. Set it in the environment or in .env, or write `$${{{name}}}` to leave it to a shell")
-            })?;
-            rest = after;
-        }
-        Ok(expanded + rest)
+    pub fn expand(&self, text: &str) -> Result<String, String> {
+        self.variables.expand(text)
     }
-}
-
-fn read_dotenv(path: &Path) -> Result<HashMap<String, String>, Error> {
-    let text = read_text(path)?.unwrap_or_default();
-    // The parser's own error quotes the line, which may hold a secret.
-    let broken = |error| {
-        let number = match error {
-            dotenvy::Error::LineParse(part, _) => {
-                text.find(part.trim()).map(|at| text[..at].matches('\n').count() + 1)
-            }
-            _ => None,
-        };
-        let place = number.map_or(String::new(), |number| format!(", line {number}"));
-        Error(format!(
-            "{}{place}: write NAME=value, with quotes round a value that has spaces.",
-            path.display()
-        ))
-    };
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(broken)
 }
