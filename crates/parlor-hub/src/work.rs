@@ -125,14 +125,17 @@ async fn serve(
     };
     let (connection, welcome) = hub.join(principal, hello).await?;
     let patience = Duration::from_millis(welcome.lease_ms);
-    send(outgoing, &HubFrame::Welcome(welcome)).await?;
 
     // Reading and writing go on side by side, so that a large frame holds up no heartbeat.
     let ((queue, unanswered), beat) = (mpsc::channel(UNANSWERED), Notify::new());
-    let Err(ending) = tokio::select! {
-        ending = listen(incoming, &connection, patience, queue, &beat) => ending,
-        ending = speak(outgoing, hub, &connection, unanswered, &beat) => ending,
+    let converse = async {
+        send(outgoing, &HubFrame::Welcome(welcome)).await?;
+        tokio::select! {
+            ending = listen(incoming, &connection, patience, queue, &beat) => ending,
+            ending = speak(outgoing, hub, &connection, unanswered, &beat) => ending,
+        }
     };
+    let Err(ending) = converse.await;
     if let Ending::Cut = ending {
         connection.retire();
         let _ = timeout(patience, until_reclaimed(&connection)).await;

@@ -20,6 +20,8 @@ const BOOKMARK: &str = "nats";
 const PERIOD: Duration = Duration::from_secs(1);
 /// Headers count towards the server's `max_payload`.
 const HEADER_BYTES: usize = 128;
+/// JetStream's code for a message past a stream's `max_msg_size`.
+const TOO_LARGE_FOR_STREAM: u64 = 10_054;
 /// The body of a message to ourselves. Once it is back, the server has all that came before it.
 const ECHO: &[u8] = b"echo";
 
@@ -135,7 +137,9 @@ impl Publisher {
                 let why = headline(why, 200);
                 tracing::warn!("A JetStream stream refused an event ({why}). Check its limits.");
             }
-            self.receipts.note(cursor, Receipt::Passed);
+            let is_too_large = body["error"]["err_code"] == TOO_LARGE_FOR_STREAM;
+            let receipt = if is_too_large { Receipt::TooLarge } else { Receipt::Refused };
+            self.receipts.note(cursor, receipt);
         } else if body["stream"].is_string() {
             self.receipts.note(cursor, Receipt::Stored);
         }

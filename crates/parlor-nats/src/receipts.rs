@@ -17,6 +17,10 @@ const MOST_PENDING: usize = 65_000;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Receipt {
     Stored,
+    /// A stream wants it, but cannot store it now.
+    Refused,
+    /// A stream wants it, but never could store it.
+    TooLarge,
     /// The server had it, and no stream kept it.
     Passed,
 }
@@ -38,7 +42,9 @@ pub(crate) struct Receipts {
     pending: VecDeque<Pending>,
     /// The subjects that a stream is known to keep.
     kept: HashSet<String>,
+    /// When the stream first missed an event, with none stored since.
     missing_since: Option<Instant>,
+    has_given_up: bool,
 }
 
 impl Receipts {
@@ -85,20 +91,25 @@ impl Receipts {
 
     pub fn settle(&mut self, now: Instant) -> Result<(), Missed> {
         while let Some(event) = self.pending.pop_front_if(|event| event.receipt.is_some()) {
-            if event.receipt == Some(Receipt::Stored) {
-                self.missing_since = None;
-                self.kept.insert(event.subject);
-            } else if self.kept.contains(&event.subject) {
+            let is_missed = match event.receipt {
+                Some(Receipt::Refused) => !self.has_given_up,
+                Some(Receipt::Passed) => self.kept.contains(&event.subject),
+                _ => false,
+            };
+            if is_missed {
                 if now - *self.missing_since.get_or_insert(now) < STREAM_PATIENCE {
                     return Err(Missed);
                 }
                 tracing::warn!(
-                    "The JetStream stream that kept {} has not done so for a minute. Events go \
-                     on without it; check that it exists and has room.",
+                    "The JetStream stream for {} has stored nothing for a minute. Events go on \
+                     without it; check that it exists and has room.",
                     event.subject
                 );
-                self.missing_since = None;
+                (self.missing_since, self.has_given_up) = (None, true);
                 self.kept.clear();
+            } else if event.receipt == Some(Receipt::Stored) {
+                (self.missing_since, self.has_given_up) = (None, false);
+                self.kept.insert(event.subject);
             }
             self.safe = event.cursor;
         }
@@ -136,7 +147,7 @@ mod tests {
         assert!(!publish(&mut receipts, 3, Receipt::Passed, now));
         assert_eq!(receipts.safe, 2);
         assert!(publish(&mut receipts, 3, Receipt::Passed, now + STREAM_PATIENCE));
-        assert!(publish(&mut receipts, 4, Receipt::Passed, now + STREAM_PATIENCE));
+        assert!(publish(&mut receipts, 4, Receipt::Refused, now + STREAM_PATIENCE));
         assert_eq!(receipts.safe, 4);
     }
 }

@@ -11,6 +11,7 @@ use reqwest::{Method, RequestBuilder, Response, redirect};
 use url::{Host, Url};
 
 use crate::Error;
+use crate::bus::Bus;
 use crate::error::causes;
 
 const HUB_FILE: &str = ".parlor/hub.json";
@@ -38,11 +39,21 @@ impl Locator {
         }
     }
 
+    pub fn is_bus(&self) -> bool {
+        let scheme = self.url.as_ref().and_then(|url| Some(url.trim().split_once(':')?.0));
+        scheme.is_some_and(|scheme| ["nats", "tls"].contains(&&*scheme.to_ascii_lowercase()))
+    }
+
     pub fn locate(&self) -> Result<Endpoint, Error> {
         let Some(url) = &self.url else {
             let file = self.read_file()?;
             return Endpoint::new(parse(&file.url)?, self.token.as_ref().unwrap_or(&file.token));
         };
+        if self.is_bus() {
+            let advice =
+                || Error::Invalid("A worker on NATS needs a token. Set PARLOR_TOKEN.".into());
+            return Endpoint::on_bus(url, self.token.as_ref().ok_or_else(advice)?);
+        }
         let base = parse(url)?;
         let is_same_hub = |file: &HubFile| parse(&file.url).is_ok_and(|url| url == base);
         let from_file = || self.read_file().ok().filter(is_same_hub).map(|file| file.token);
@@ -97,6 +108,8 @@ pub(crate) struct Endpoint {
     base: Url,
     authorization: HeaderValue,
     http: reqwest::Client,
+    /// With one, nothing goes over HTTP.
+    bus: Option<Bus>,
 }
 
 impl Endpoint {
@@ -110,7 +123,7 @@ impl Endpoint {
             .http1_only()
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirect::Policy::none());
-        if base.scheme() == "http" {
+        if base.scheme() != "https" {
             // Loading the system's certificates takes longer than a whole local request.
             http = http.tls_certs_only([]);
         }
@@ -120,7 +133,17 @@ impl Endpoint {
         let http = http.build().map_err(|error| {
             Error::Invalid(format!("Cannot set up a connection to {base}: {}.", root_cause(&error)))
         })?;
-        Ok(Self { base, authorization, http })
+        Ok(Self { base, authorization, http, bus: None })
+    }
+
+    fn on_bus(url: &str, token: &str) -> Result<Self, Error> {
+        let bus = Bus::new(url, token.trim())?;
+        let base = Url::parse(bus.url()).map_err(|error| Error::Invalid(error.to_string()))?;
+        Ok(Self { bus: Some(bus), ..Self::new(base, token)? })
+    }
+
+    pub fn bus(&self) -> Option<&Bus> {
+        self.bus.as_ref()
     }
 
     pub fn url(&self) -> &str {

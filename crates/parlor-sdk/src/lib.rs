@@ -10,6 +10,9 @@
 
 #![warn(missing_docs)]
 
+#[cfg_attr(feature = "nats", path = "bus/nats.rs")]
+#[cfg_attr(not(feature = "nats"), path = "bus/without_nats.rs")]
+mod bus;
 pub mod client;
 mod endpoint;
 mod error;

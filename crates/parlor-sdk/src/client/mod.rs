@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use parlor_wire::{Part, Question, SubmitAnswer, Task, Why};
 
+pub(crate) use self::blobs::Chunks;
 pub use self::follow::{Follow, Update};
 pub use self::requests::{Retry, Submission};
 use self::transport::Transport;
@@ -82,6 +83,10 @@ impl Builder {
     pub fn build(self) -> Result<Client, Error> {
         let patience = self.patience.unwrap_or(Duration::from_secs(60));
         let locator = Locator::new(self.url, self.token);
+        if locator.is_bus() {
+            let words = "Only workers can dial NATS. Give a client the hub's HTTP address.";
+            return Err(Error::Invalid(words.into()));
+        }
         let endpoint = locator.locate()?;
         let transport = Transport::new(locator, endpoint, patience);
         if self.waits_for_hub {

@@ -1,11 +1,13 @@
-//! Opening the WebSocket. It goes through the HTTP client, and so shares its TLS and proxies.
+//! Opening a connection to the hub, over a WebSocket or the bus.
 
+use std::pin::Pin;
 use std::{env, fs, process};
 
-use futures_util::{SinkExt, Stream, StreamExt};
+use futures_util::stream::BoxStream;
+use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use parlor_wire::frames::{Hello, HubFrame, PROTOCOL, TurnRef, Welcome, WorkerFrame};
 use reqwest::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
-use reqwest::{Method, StatusCode, Upgraded};
+use reqwest::{Method, StatusCode};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
@@ -15,14 +17,20 @@ use super::Agent;
 use crate::Error;
 use crate::endpoint::Endpoint;
 
-pub(super) type Socket = WebSocketStream<Upgraded>;
+pub(crate) struct Socket {
+    pub sink: Pin<Box<dyn Sink<Message, Error = tungstenite::Error> + Send>>,
+    pub source: BoxStream<'static, tungstenite::Result<Message>>,
+}
 
 pub(super) async fn dial(
     hub: &Endpoint,
     agent: &Agent,
     reclaim: Vec<TurnRef>,
 ) -> Result<(Socket, Welcome), Error> {
-    let mut socket = upgrade(hub).await?;
+    let mut socket = match hub.bus() {
+        Some(bus) => bus.socket().await?,
+        None => upgrade(hub).await?,
+    };
     let hello = Hello {
         protocol: PROTOCOL,
         agent: agent.name.clone(),
@@ -31,9 +39,13 @@ pub(super) async fn dial(
         version: agent.version.clone(),
         reclaim,
     };
-    socket.send(message(&WorkerFrame::Hello(hello))).await.map_err(|error| hub.broken(&error))?;
+    socket
+        .sink
+        .send(message(&WorkerFrame::Hello(hello)))
+        .await
+        .map_err(|error| hub.broken(&error))?;
     loop {
-        match receive(hub, &mut socket).await? {
+        match receive(hub, &mut socket.source).await? {
             HubFrame::Welcome(welcome) => return Ok((socket, welcome)),
             HubFrame::Error { error } => return Err(Error::refused(error)),
             _ => {}
@@ -41,6 +53,7 @@ pub(super) async fn dial(
     }
 }
 
+/// It goes through the HTTP client, and so shares its TLS and proxies.
 async fn upgrade(hub: &Endpoint) -> Result<Socket, Error> {
     let request = hub
         .request(Method::GET, &["work"])
@@ -58,7 +71,9 @@ async fn upgrade(hub: &Endpoint) -> Result<Socket, Error> {
     let stream = response.upgrade().await.map_err(|error| hub.broken(&error))?;
     // A turn carries its saved steps and its history, which the hub bounds.
     let config = WebSocketConfig::default().max_message_size(None).max_frame_size(None);
-    Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await)
+    let (sink, source) =
+        WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await.split();
+    Ok(Socket { sink: Box::pin(sink), source: source.boxed() })
 }
 
 fn blame_token(error: Error) -> Error {

@@ -123,7 +123,7 @@ impl Link {
         socket: Socket,
         welcome: &Welcome,
     ) -> Result<(), Error> {
-        let (mut sink, mut source) = socket.split();
+        let Socket { mut sink, mut source } = socket;
         let (frames, mut queue) = mpsc::unbounded_channel();
         let mut session = Session {
             client: Client::for_handlers(self.locator.clone(), hub.clone()),

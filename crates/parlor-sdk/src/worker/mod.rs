@@ -25,6 +25,7 @@ use tokio::time::{sleep, timeout};
 
 pub use self::ask::Ask;
 pub use self::call::{Call, Child, Outcome};
+pub(crate) use self::dial::Socket;
 pub use self::failure::Failure;
 use self::link::Link;
 pub use self::task::Task;
@@ -110,7 +111,8 @@ impl Worker {
         Self { agents, url: None, token: None, grace: Duration::from_secs(5) }
     }
 
-    /// The hub's address, such as `http://127.0.0.1:7410`.
+    /// The hub's address, such as `http://127.0.0.1:7410`. With the `nats` feature it may be the
+    /// hub's bus, such as `nats://user:password@host:4222`.
     pub fn url(mut self, url: impl Into<String>) -> Self {
         self.url = Some(url.into());
         self

@@ -97,6 +97,9 @@ class Http:
             await pool.aclose()
 
     def arguments(self, request: Request) -> Json:
+        if self.locator.is_bus:
+            hint = "Give a client the hub's HTTP address."
+            raise ParlorError("invalid", "Only workers can dial NATS.", hint)
         url, token = self.locator.find()
         return {
             "method": request.method,
@@ -134,20 +137,23 @@ class Http:
         return dict(self.send(Request("POST", "/blobs"), attach))
 
     def download(self, blob: str) -> Iterator[bytes]:
-        request, outage, delivered = Request("GET", f"/blobs/{blob}"), Outage(self.patience), 0
+        outage, delivered = Outage(self.patience), 0
         while True:
             try:
-                with self.pool.stream(**self.arguments(request)) as response:
-                    if not response.is_success:
-                        response.read()
-                        check(response)
-                    seen = 0
-                    for chunk in response.iter_bytes():
-                        seen += len(chunk)
-                        if seen > delivered:
-                            yield chunk[delivered - seen :]
-                            delivered = seen
-                            outage.end()
+                seen = 0
+                for chunk in self._download_once(blob):
+                    seen += len(chunk)
+                    if seen > delivered:
+                        yield chunk[delivered - seen :]
+                        delivered = seen
+                        outage.end()
                 return
             except LOST as error:
-                time.sleep(_pause(outage, request, error))
+                time.sleep(outage.pause_after(describe(error)))
+
+    def _download_once(self, blob: str) -> Iterator[bytes]:
+        with self.pool.stream(**self.arguments(Request("GET", f"/blobs/{blob}"))) as response:
+            if not response.is_success:
+                response.read()
+                check(response)
+            yield from response.iter_bytes()

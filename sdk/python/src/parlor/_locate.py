@@ -26,6 +26,12 @@ class Address(NamedTuple):
     url: str
     token: str
 
+    @property
+    def shown(self) -> str:
+        """The URL without its credentials."""
+        split = urlsplit(self.url)
+        return split._replace(netloc=split.netloc.rpartition("@")[2]).geturl()
+
 
 class Locator:
     """Looks afresh each time, since the hub may come back on another port."""
@@ -33,11 +39,15 @@ class Locator:
     def __init__(self, url: str | None, token: str | None) -> None:
         self._url = (url or os.environ.get("PARLOR_URL", "")).rstrip("/")
         self._token = (token or os.environ.get("PARLOR_TOKEN", "")).strip()
+        self.is_bus = self._url.strip().lower().startswith(("nats:", "tls:"))
         self._folder = Path.cwd()
         self._file: Path | None = None
 
     def find(self) -> Address:
         url, token = self._url, self._token
+        if self.is_bus:
+            _check_bus(url, token)
+            return Address(url, token)
         if not (url and token):
             if os.environ.get("PARLOR_TASK"):
                 message = "Inside a turn, .parlor/hub.json is not read."
@@ -79,6 +89,21 @@ def _check(url: str, token: str) -> None:
         raise ParlorError("invalid", f"{url!r} is not an HTTP address.", hint)
     if not (token.isascii() and token.isprintable()):
         raise ParlorError("unauthorized", "The token has characters that no key has.", TOKEN_HINT)
+
+
+def _check_bus(url: str, token: str) -> None:
+    try:
+        split = urlsplit(url)
+        is_sound = split.hostname and split.port != 0 and "@" not in split.path
+        is_sound = is_sound and not (split.query or split.fragment)
+    except ValueError:
+        is_sound = False
+    if not is_sound:
+        # A mistyped password can land in any part of a URL, so none of it is quoted.
+        hint = "Write it as nats://USER:PASSWORD@HOST:4222, with the password percent-encoded."
+        raise ParlorError("invalid", "The NATS URL is malformed.", hint)
+    if not token:
+        raise ParlorError("unauthorized", "A worker on NATS needs a token.", "Set PARLOR_TOKEN.")
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Mapping
 
+from ._bus import BusSocket
 from ._locate import log
 from ._socket import Socket
 from ._turn import Turn
@@ -15,7 +16,11 @@ _HEARTBEAT = b'{"type":"heartbeat"}'
 
 class Pulse:
     def __init__(
-        self, socket: Socket, turns: Mapping[tuple[str, int], Turn], interval: float, lease: float
+        self,
+        socket: Socket | BusSocket,
+        turns: Mapping[tuple[str, int], Turn],
+        interval: float,
+        lease: float,
     ) -> None:
         self._socket, self._turns, self._interval, self._lease = socket, turns, interval, lease
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.get_ident()

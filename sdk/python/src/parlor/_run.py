@@ -9,6 +9,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from ._agent import Agent
+from ._bus import BusFiles
 from ._errors import ParlorError
 from ._http import Http
 from ._locate import Locator, log
@@ -61,7 +62,8 @@ async def serve(
     if not agents or not all(isinstance(agent, Agent) for agent in agents):
         hint = 'Decorate each handler with @parlor.agent("name").'
         raise ParlorError("invalid", f"{agents!r} is not one or more agents.", hint)
-    http = Http(Locator(url, token), _BLOB_PATIENCE_SECONDS)
+    locator = Locator(url, token)
+    http = (BusFiles if locator.is_bus else Http)(locator, _BLOB_PATIENCE_SECONDS)
     workers = [Worker(agent, http) for agent in agents]
     connections = [asyncio.create_task(worker.work()) for worker in workers]
     try:

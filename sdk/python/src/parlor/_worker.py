@@ -5,6 +5,7 @@ import os
 import socket
 
 from ._agent import Agent, begin
+from ._bus import BusSocket
 from ._errors import ParlorError, refusal
 from ._http import Http
 from ._locate import Outage, Unreachable, log
@@ -26,7 +27,7 @@ class Worker:
         self.max_frame_bytes = 0
         self._agent = agent
         self._turns: dict[tuple[str, int], Turn] = {}
-        self._socket: Socket | None = None
+        self._socket: Socket | BusSocket | None = None
         self._outage = Outage()
         self._refusal: ParlorError | None = None
         self._is_welcome = self._is_draining = False
@@ -76,7 +77,11 @@ class Worker:
         """Serves one connection, and says why it closed."""
         self._is_welcome = False
         address = self.blobs.locator.find()
-        link = self._socket = Socket(*await in_thread(dial, address), self._on_frame)
+        link = self._socket = (
+            BusSocket(address, self._on_frame)
+            if self.blobs.locator.is_bus
+            else Socket(*await in_thread(dial, address), self._on_frame)
+        )
         hello = given(
             type="hello",
             protocol=_PROTOCOL,
@@ -96,7 +101,7 @@ class Worker:
             link.close("the worker is stopping")
         if self._refusal:
             raise self._refusal
-        return f"{address.url}: {why}"
+        return f"{address.shown}: {why}"
 
     def _on_frame(self, frame: Json) -> None:
         match frame["type"]:
