@@ -131,7 +131,11 @@ impl<'a> Batch<'a> {
     }
 
     async fn load(&mut self, keys: Vec<Key>) -> Result<(), Error> {
-        let found = self.writer.load(&keys).await?;
+        let cache = &mut *self.overlay.cache;
+        let (absent, keys): (Vec<Key>, _) =
+            keys.into_iter().partition(|key| cache.is_known_absent(key));
+        absent.into_iter().for_each(|key| cache.put(key, None));
+        let found = if keys.is_empty() { Vec::new() } else { self.writer.load(&keys).await? };
         keys.into_iter().zip(found).for_each(|(key, entry)| self.overlay.cache.put(key, entry));
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! Recently used records, as the store has them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use parlor_board::{Key, MemoKind, Stored, Task, TaskId};
+use parlor_board::{Key, MemoKind, Record, Stored, Task, TaskId};
 use parlor_store::Versioned;
 
 /// Records in one generation. Whatever goes unused for a whole generation is dropped.
@@ -15,6 +15,8 @@ pub(super) struct Cache {
     old: HashMap<Key, Option<Versioned>>,
     /// Entries that can be large and are not read twice.
     passing: Vec<Key>,
+    /// The keys of the memos seen for each task. Once that is all of them, others need no look-up.
+    memos: HashMap<TaskId, HashSet<Key>>,
 }
 
 impl Cache {
@@ -26,20 +28,44 @@ impl Cache {
         if matches!(key, Key::Memo(_, MemoKind::Step, _) | Key::Receipt(_)) {
             self.passing.push(key.clone());
         }
+        match (&key, entry.as_ref().map(|entry| &entry.record)) {
+            (Key::Memo(task, ..), Some(_)) => {
+                self.memos.entry(*task).or_default().insert(key.clone());
+            }
+            (Key::Task(id), Some(Record::Task(task))) if !task.is_live() => {
+                drop(self.memos.remove(id))
+            }
+            _ => {}
+        }
         self.old.remove(&key);
         self.young.insert(key, entry);
     }
 
+    /// A task counts its memos, and none is ever deleted.
+    pub fn is_known_absent(&self, key: &Key) -> bool {
+        let Key::Memo(id, ..) = key else { return false };
+        let seen = self.memos.get(id);
+        self.task(*id).is_some_and(|task| task.used.memos == seen.map_or(0, HashSet::len) as u64)
+            && !seen.is_some_and(|seen| seen.contains(key))
+    }
+
+    fn task(&self, id: TaskId) -> Option<&Task> {
+        Task::in_record(&self.get(&Key::Task(id))??.record)
+    }
+
     pub fn evict(&mut self, key: &Key) {
+        if let Key::Task(id) | Key::Memo(id, ..) = key {
+            self.memos.remove(id);
+            self.young.remove(&Key::Task(*id));
+            self.old.remove(&Key::Task(*id));
+        }
         self.young.remove(key);
         self.old.remove(key);
     }
 
     /// Also drops what is likely to have changed with it. A miss costs one conflict, no more.
     pub fn evict_task(&mut self, id: TaskId) {
-        let task =
-            self.get(&Key::Task(id)).flatten().and_then(|known| Task::in_record(&known.record));
-        let near = task.into_iter().flat_map(|task| {
+        let near = self.task(id).into_iter().flat_map(|task| {
             task.questions.own.iter().copied().map(Key::Question).chain([Key::Thread(task.thread)])
         });
         near.chain([Key::Task(id)]).collect::<Vec<_>>().iter().for_each(|key| self.evict(key));
@@ -52,6 +78,7 @@ impl Cache {
         }
         if self.young.len() > GENERATION {
             self.old = std::mem::take(&mut self.young);
+            self.memos.retain(|task, _| self.old.contains_key(&Key::Task(*task)));
         }
     }
 }

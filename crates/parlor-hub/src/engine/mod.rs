@@ -248,6 +248,11 @@ impl Engine {
                 batch.decide_quietly(&Command::Recover { task, restarted }).await?;
             }
         }
+        if !self.hub.0.can_write.load(Ordering::Relaxed) {
+            // A hub that is not ready is sent nothing, so it must find out for itself that it is.
+            let (name, place) = ("last-write-test".to_owned(), batch.now.0 as u64);
+            batch.decide_quietly(&Command::Bookmark { name, place }).await?;
+        }
         let mut outcomes = Vec::new();
         for job in self.from_runners.iter().chain(&self.from_callers) {
             outcomes.push(batch.decide(&job.command).await?);

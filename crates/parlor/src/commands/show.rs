@@ -158,7 +158,9 @@ fn exchange(page: &mut Page, client: &Client, question: &Question) {
 }
 
 fn fault(page: &mut Page, fault: &Fault) {
-    page.item("  ", Tone::Bad.of(format!("{}: ", fault.code)).then(&fault.message));
+    let label = format!("{}: ", fault.code);
+    let message = fault.message.strip_prefix(&label).unwrap_or(&fault.message);
+    page.item("  ", Tone::Bad.of(&label).then(message));
     // A traceback is laid out already.
     for line in Tone::Faint.of(fault.detail.as_deref().unwrap_or_default()).wrap(None) {
         if !line.is_empty() {

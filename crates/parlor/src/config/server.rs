@@ -141,7 +141,6 @@ fn services(table: &Table<'_>) -> Result<Services, Error> {
         "ENDPOINT",
         "ENDPOINT_URL",
         "ENDPOINT_URL_S3",
-        "ALLOW_HTTP",
     ];
     Ok(Services {
         board: url("board", &["postgres", "postgresql"])?,
