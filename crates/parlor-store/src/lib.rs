@@ -71,7 +71,7 @@ pub trait Writer: Send {
     /// All or nothing, and synced to disk before it returns.
     ///
     /// With no writes it only checks the reads. After any error but [`Error::Conflict`] it may have
-    /// happened or not; its versions keep it from happening twice.
+    /// happened or not. That is settled by the time another call on this writer succeeds.
     async fn commit(&mut self, commit: &Commit<'_>) -> Result<()>;
 
     /// Keeps other nodes from committing until this one's next commit has returned, or for a few

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::Options;
 use super::blobs::BlobRows;
 use super::changes::{COMMIT, Changes, borrow};
-use super::pool::{Lease, Pool, Role, Server};
+use super::pool::{Lease, NODES_LOCK, Pool, Role, Server};
 use super::rows::{only, path, unsigned};
 use super::writer::LOCK_HEAD;
 use crate::layout::place;
@@ -92,13 +92,14 @@ async fn is_moved(lease: &mut Lease<'_>, server: &Server, stamp: &str) -> Result
     }
 }
 
-/// Begins the transaction. Each node holds a share of this lock while it is connected.
+/// Begins the transaction.
 async fn keep_nodes_out(lease: &mut Lease<'_>, server: &Server) -> Result<()> {
     lease.deadline = Instant::now() + PATIENCE;
     lease.transact("").await?;
     // The connections of a node that has just stopped take a moment to end.
     for _ in 0..20 {
-        let found = lease.query("SELECT pg_try_advisory_xact_lock(1347570771)", &[]).await?;
+        let found =
+            lease.query("SELECT pg_try_advisory_xact_lock($1::integer)", &[&NODES_LOCK]).await?;
         if only(&found)?.try_get(0)? {
             return lease.transact(LOCK_HEAD).await;
         }

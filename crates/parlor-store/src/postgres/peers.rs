@@ -3,13 +3,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::TryFutureExt;
 use parlor_board::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::Row;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::pool::{PATIENCE, Pool, Role, Server, by};
+use super::pool::{Connection, PATIENCE, Pool, Role, Server, by};
 use super::rows::{only, task_id, unescape, unsigned};
 use crate::layout::{parse_state, signed};
 use crate::{Cursor, Latest, News, Peers, Result};
@@ -48,7 +49,7 @@ pub(super) struct PostgresPeers {
 
 impl PostgresPeers {
     pub fn new(server: Arc<Server>, node: String) -> Self {
-        let pool = Pool::new(&server, Role::Engine, 1);
+        let pool = Pool::new(&server, Role::News, 1);
         Self { server, node, pool, bell: Arc::default(), listener: OnceLock::new() }
     }
 }
@@ -56,17 +57,18 @@ impl PostgresPeers {
 /// Rings `bell` for each commit of another node, until the connection is lost.
 async fn listen(server: &Arc<Server>, node: &str, bell: &Notify) -> Result<()> {
     let mut connection = by(Instant::now() + PATIENCE, server.connect(Role::Reader)).await?;
+    let Connection { client, heard, .. } = &mut connection;
+    let subscribe =
+        || by(Instant::now() + PATIENCE, client.batch_execute("LISTEN parlor").err_into());
+    subscribe().await?;
+    // For whatever happened while nobody listened.
+    bell.notify_one();
     loop {
-        let subscribe = async { Ok(connection.client.batch_execute("LISTEN parlor").await?) };
-        by(Instant::now() + PATIENCE, subscribe).await?;
-        // For whatever happened while nobody listened.
-        bell.notify_one();
-        while let Ok(heard) = timeout(QUIET, connection.heard.recv()).await {
-            match heard {
-                Some(sender) if sender == node => {}
-                Some(_) => bell.notify_one(),
-                None => return Ok(()),
-            }
+        match timeout(QUIET, heard.recv()).await {
+            Ok(Some(sender)) if sender == node => {}
+            Ok(Some(_)) => bell.notify_one(),
+            Ok(None) => return Ok(()),
+            Err(_quiet) => subscribe().await?,
         }
     }
 }

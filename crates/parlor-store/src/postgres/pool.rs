@@ -36,29 +36,42 @@ const EVERY_SESSION: &str = "
     SET enable_seqscan = off;
     SET enable_bitmapscan = off;";
 
+/// For a session that runs the same few statements all the time, each in the order of an index.
+const FIXED_PLANS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_sort = off";
+
+/// Keys of advisory locks. The first is "PRLR".
+pub(super) const SCHEMA_LOCK: i32 = 0x5052_4c52;
+/// Every running node holds a share of it.
+pub(super) const NODES_LOCK: i32 = SCHEMA_LOCK + 1;
+
 #[derive(Clone, Copy)]
 pub(super) enum Role {
     Reader,
-    /// Runs the same few statements all the time, each in the order of an index. Its shared
-    /// lock shows that a node is running.
-    Engine,
+    News,
+    /// With the key of a lock that is this writer's alone.
+    Writer(i64),
     /// Changes the schema, or moves a board.
     Mover,
 }
 
 impl Role {
-    fn settings(self) -> &'static str {
+    fn settings(self) -> String {
         match self {
-            Self::Reader => "SET statement_timeout = '5s'",
-            Self::Engine => {
+            Self::Reader => "SET statement_timeout = '5s'".to_owned(),
+            Self::News => format!("SET statement_timeout = '5s'; {FIXED_PLANS}"),
+            // A writer's new session waits out its old one, so that a commit that was given up on
+            // has happened by then or never will. An idle one may not know that its client is gone.
+            Self::Writer(own) => format!(
                 "SET lock_timeout = '4s'; SET statement_timeout = '1min';
-                 SET plan_cache_mode = force_generic_plan; SET enable_sort = off;
-                 SELECT pg_advisory_lock_shared(1347570771)"
-            }
-            Self::Mover => {
-                "SET lock_timeout = 0; SET statement_timeout = 0;
-                 SET idle_in_transaction_session_timeout = '1min'"
-            }
+                 SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+                 WHERE locktype = 'advisory' AND classid::bigint << 32 | objid::bigint = {own}
+                     AND granted AND state LIKE 'idle%';
+                 SELECT pg_advisory_lock({own}), pg_advisory_lock_shared({NODES_LOCK});
+                 {FIXED_PLANS}"
+            ),
+            Self::Mover => "SET lock_timeout = 0; SET statement_timeout = 0;
+                            SET idle_in_transaction_session_timeout = '1min'"
+                .to_owned(),
         }
     }
 }

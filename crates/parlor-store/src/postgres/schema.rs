@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::pool::{Lease, Pool, Role, Server};
+use super::pool::{Lease, Pool, Role, SCHEMA_LOCK, Server};
 use super::rows::only;
 use crate::layout::signed;
 use crate::{Error, Result};
@@ -20,8 +20,7 @@ pub(super) async fn migrate(server: &Arc<Server>) -> Result<()> {
     let mut lease = pool.lease().await?;
     check_server(&mut lease, server).await?;
     lease.deadline += PATIENCE;
-    // The number is "PRLR".
-    lease.transact("SELECT pg_advisory_xact_lock(1347570770)").await?;
+    lease.transact(&format!("SELECT pg_advisory_xact_lock({SCHEMA_LOCK})")).await?;
     let (found, known) = (format_of(&mut lease, server).await?, signed(MIGRATIONS.len()));
     if found > known {
         return Err(Error::Newer { place: server.address.to_string(), found, known });

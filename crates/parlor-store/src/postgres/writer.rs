@@ -25,7 +25,8 @@ pub(super) struct PostgresWriter {
 
 impl PostgresWriter {
     pub fn new(server: &Arc<Server>, options: Options) -> Self {
-        Self { pool: Pool::new(server, Role::Engine, 1), options }
+        let role = Role::Writer(rand::random_range(1 << 32..i64::MAX));
+        Self { pool: Pool::new(server, role, 1), options }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A PostgreSQL server that dies or freezes.
 
 use futures_util::join;
-use parlor_store::{Error, Store};
+use parlor_store::{Commit, Error, Store, Write};
 use rustix::process::Signal;
 use tokio::time::timeout;
 
@@ -58,8 +58,8 @@ async fn a_frozen_server_is_unavailable_and_a_commit_in_doubt_happens_at_most_on
     assert_eq!(listed(&store, all()).await, [1]);
 
     let ((key, record), events) = (task_entry(task(2)), [event(2, 1, "")]);
-    let writes = vec![parlor_store::Write { key: &key, before: None, after: record.as_ref() }];
-    let commit = parlor_store::Commit { version: 7, reads: vec![], writes, events: &events };
+    let writes = vec![Write { key: &key, before: None, after: record.as_ref() }];
+    let commit = Commit { version: 7, reads: vec![], writes, events: &events };
     server.signal(Signal::STOP);
     assert!(matches!(store.writer.commit(&commit).await, Err(Error::Unavailable(_))));
     assert_unavailable(&mut store).await;
@@ -71,4 +71,19 @@ async fn a_frozen_server_is_unavailable_and_a_commit_in_doubt_happens_at_most_on
     .await;
     assert_eq!(listed(&store, all()).await, [2, 1]);
     assert_eq!(store.reader.feed(0, 9).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_commit_that_was_given_up_on_is_settled_before_the_writer_reads_again() {
+    let server = Server::shared();
+    let url = server.database();
+    let mut store = open(&url, "a").await;
+    let slow = "CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN PERFORM pg_sleep(8); RETURN NULL; END';
+                CREATE TRIGGER slow AFTER INSERT ON parlor.records EXECUTE FUNCTION linger()";
+    server.sql(&url, slow);
+    let outcome = try_save(&mut store, &[task_entry(task(1))], &[]).await;
+    assert!(matches!(outcome, Err(Error::Unavailable(_))), "{outcome:?}");
+    until("the writer to come back", async || store.writer.running().await.is_ok()).await;
+    assert_eq!(store.writer.ready("editor", "", 9).await.unwrap().len(), 1);
 }
