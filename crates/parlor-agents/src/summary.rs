@@ -166,11 +166,11 @@ mod tests {
 
     #[test]
     fn picks_the_central_sentence_and_then_something_new() {
-        let text = "It rained. Bees make honey from nectar. Bees store honey and nectar. \
+        let text = "It rained. Bees turn nectar into honey. Bees store honey and nectar. \
                     Wax combs line the hive. Bees love honey. The hive has wax combs.";
         let summary = |wanted| write(text, &pick(text, &themes(text), wanted));
-        assert_eq!(summary(1), "Bees make honey from nectar.");
-        assert_eq!(summary(2), "Bees make honey from nectar. Wax combs line the hive.");
+        assert_eq!(summary(1), "Bees turn nectar into honey.");
+        assert_eq!(summary(2), "Bees turn nectar into honey. Wax combs line the hive.");
         assert_eq!(pick(text, &themes(text), 50).len(), 6);
     }
 

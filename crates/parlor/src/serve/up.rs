@@ -7,6 +7,8 @@ use parlor_board::words::span;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{self, SignalKind};
 use tokio::sync::mpsc;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use super::{Error, Running, reload, say};
 use crate::config::{self, Config};
@@ -21,11 +23,16 @@ pub fn up(config: Option<&Path>, listen: Option<&str>) -> Result<(), Error> {
 
     let has_colour = std::io::stderr().is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    // The NATS client logs every retry, and the bus says for itself what matters.
+    let worth_logging =
+        Targets::new().with_default(LevelFilter::INFO).with_target("async_nats", LevelFilter::OFF);
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_ansi(has_colour)
         .with_target(false)
         .log_internal_errors(false)
+        .finish()
+        .with(worth_logging)
         .init();
     allow_many_connections();
     let runtime = tokio::runtime::Runtime::new()
