@@ -22,6 +22,7 @@ mod runners;
 mod schedules;
 mod show;
 pub mod time;
+mod work;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -41,6 +42,7 @@ pub use schedules::Timing;
 pub use show::error as wire_error;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio_util::sync::CancellationToken;
+pub use work::{Ending, Incoming, Outgoing};
 
 use engine::{Applied, Job};
 
