@@ -15,7 +15,7 @@ BINARY = os.environ.get("PARLOR_BIN", ROOT / "target/release/parlor")
 def running(config: str, board: str | None = None) -> Iterator[Hub]:
     with tempfile.TemporaryDirectory(prefix="parlor-bench-") as folder:
         hub = Hub(BINARY, Path(folder))
-        hub.board = board  # type: ignore[assignment]
+        hub.board = board
         try:
             yield hub.start(config)
         finally:

@@ -48,7 +48,7 @@ pub async fn serve(
     request: Request,
 ) -> Response {
     let (head, content) = request.into_parts();
-    let visit = match hub.admit(NAME, Some(&agent), &head.headers) {
+    let visit = match hub.admit(NAME, Some(&agent), &parlor_net::Arrival::of(&head)).await {
         Ok(visit) => visit,
         Err(denied) => {
             // Lets the sender finish, so that it reads the refusal, but keeps none of it.

@@ -8,8 +8,8 @@ use parlor_hub::board::words::{clip, count};
 use parlor_wire::frames::{Ask, Report};
 use parlor_wire::{Content, Part};
 
-use crate::driver::{Agent, LocalTurn, retry};
 use crate::summary;
+use parlor_hub::local::{Agent, LocalTurn, retry};
 
 const LARGEST_DOCUMENT: u64 = 16 << 20;
 /// Work on less text than this takes less time than handing it to another thread.

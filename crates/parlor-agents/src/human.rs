@@ -5,7 +5,7 @@ use parlor_hub::board::words::clip;
 use parlor_wire::frames::{Ask, Report};
 use parlor_wire::{Content, Part, text_of};
 
-use crate::driver::{Agent, LocalTurn};
+use parlor_hub::local::{Agent, LocalTurn};
 
 const QUESTION_CHARS: usize = 100_000;
 

@@ -4,7 +4,6 @@
 
 mod command;
 mod demo;
-mod driver;
 mod human;
 mod keeper;
 mod process;
@@ -15,8 +14,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parlor_hub::Hub;
-pub use process::{Exit, Launcher, Program, supervise_if_asked};
+use parlor_hub::{Hub, Setting, local};
+pub use process::{Exit, Launcher, Piped, Program, supervise_if_asked};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -33,6 +32,34 @@ pub enum Kind {
     /// With a program, Parlor keeps it running.
     Worker(Option<Program>),
     Human,
+    Stranger(Stranger),
+}
+
+/// Somebody else's agent, which a protocol's own crate knows how to call.
+#[derive(Clone)]
+pub struct Stranger {
+    agent: Arc<dyn local::Agent>,
+    settings: Arc<dyn Setting>,
+}
+
+impl Stranger {
+    /// If a reload gives an equal one, the old one carries on.
+    pub fn new(agent: impl local::Agent + PartialEq + 'static) -> Self {
+        let agent = Arc::new(agent);
+        Self { agent: agent.clone(), settings: agent }
+    }
+}
+
+impl PartialEq for Stranger {
+    fn eq(&self, other: &Self) -> bool {
+        (*self.settings).is_same(&*other.settings)
+    }
+}
+
+impl std::fmt::Debug for Stranger {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Stranger")
+    }
 }
 
 /// Runs the configured agents, and follows the configuration as it changes.
@@ -88,13 +115,14 @@ impl Crew {
         retire: CancellationToken,
     ) {
         let (hub, launcher, abort) = (self.hub.clone(), self.launcher.clone(), self.abort.clone());
-        let (agent, slots): (Arc<dyn driver::Agent>, u32) = match kind.clone() {
+        let (agent, slots): (Arc<dyn local::Agent>, u32) = match kind.clone() {
             Kind::Demo { pace } => (Arc::new(demo::Demo { pace }), BUILT_IN_SLOTS),
             Kind::Human => (Arc::new(human::Human), BUILT_IN_SLOTS),
             Kind::Command(program) => (
                 Arc::new(command::Script { program, launcher, occupied: self.occupied.clone() }),
                 COMMAND_SLOTS,
             ),
+            Kind::Stranger(stranger) => (stranger.agent, BUILT_IN_SLOTS),
             Kind::Worker(None) => return,
             Kind::Worker(Some(program)) => {
                 self.tasks.spawn(keeper::keep(
@@ -108,8 +136,8 @@ impl Crew {
                 return;
             }
         };
-        let connection = driver::attach(&hub, name, concurrency.unwrap_or(slots)).await;
-        self.tasks.spawn(driver::drive(hub, connection, agent, retire, abort));
+        let connection = local::attach(&hub, name, &agent, concurrency.unwrap_or(slots)).await;
+        self.tasks.spawn(local::drive(hub, connection, agent, retire, abort));
     }
 
     /// Stops every process, and gives the running turns back to the board.

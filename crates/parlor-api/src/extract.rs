@@ -24,7 +24,7 @@ impl FromRequestParts<Api> for Known {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        Ok(Self(api.hub.authenticate(&parts.headers)?))
+        Ok(Self(api.hub.authenticate(&parlor_net::Arrival::of(parts)).await?))
     }
 }
 
@@ -32,7 +32,7 @@ impl FromRequestParts<Api> for Person {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        match api.hub.authenticate(&parts.headers)? {
+        match api.hub.authenticate(&parlor_net::Arrival::of(parts)).await? {
             Principal::Operator(operator) => Ok(Self(operator)),
             _ => {
                 Err(Problem::forbidden("An agent's token is good only for that agent's own work.")
@@ -46,7 +46,7 @@ impl FromRequestParts<Api> for Script {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        match api.hub.authenticate(&parts.headers)? {
+        match api.hub.authenticate(&parlor_net::Arrival::of(parts)).await? {
             Principal::Script(turn) => Ok(Self(turn)),
             _ => Err(Problem::forbidden("This works only inside a turn of a `command` agent.")),
         }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     By, Chunk, Closure, Fault, Fingerprint, Key, Memo, Message, Part, Prompt, Question, QuestionId,
-    Refusal, Runner, Serving, Spend, Task, TaskId, Timestamp,
+    Refusal, Remote, Runner, Serving, Spend, Subscribe, Task, TaskId, Timestamp, Work,
 };
 
 /// The artifact that holds what an agent returns.
@@ -80,6 +80,55 @@ pub enum Command {
         digest: Fingerprint,
         error: Option<String>,
     },
+    /// All of them, or none.
+    Notes(Vec<NoteChange>),
+    Subscribe(TaskId, Subscribe),
+    Unsubscribe(TaskId, String),
+    /// How the attempt that [`crate::Effect::Carry`] asked for went.
+    Carried(Carried),
+    /// Saves word from a stranger as a step, and ends any wait for it. The first word stands.
+    Signal {
+        task: TaskId,
+        key: String,
+        value: Value,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct NoteChange {
+    pub key: String,
+    /// None removes the note.
+    pub value: Option<Value>,
+    /// For ever by default.
+    pub keep: Option<Duration>,
+    /// What the note must hold now, if that matters. Otherwise the change is a conflict.
+    pub expected: Option<Option<Value>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Carried {
+    pub task: TaskId,
+    pub name: String,
+    pub round: u64,
+    /// The last event that was delivered, or refused for good.
+    pub sent: u64,
+    pub stop: Option<Stop>,
+}
+
+/// Why an attempt stopped before it had delivered everything.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    OutOfTime,
+    Failed(String),
+    /// Trying the same event again would not help.
+    Refused(String),
+}
+
+/// What a door stores along with a message, unless the message is a repeat.
+#[derive(Clone, Debug, Default)]
+pub struct Extras {
+    pub notes: Vec<NoteChange>,
+    pub subscribe: Option<Subscribe>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -94,6 +143,7 @@ pub struct Converse {
     pub intent: Intent,
     pub message: Message,
     pub key: Option<RequestKey>,
+    pub extras: Extras,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -153,6 +203,9 @@ pub enum Report {
         key: String,
         duration: Duration,
     },
+    /// A sleep that a [`Command::Signal`] for its key cuts short.
+    Remote(Remote, Duration),
+    Work(Work),
     End(Ending),
 }
 

@@ -15,6 +15,13 @@ pub const LINE_CHARS: usize = 2_000;
 pub const DETAIL_CHARS: usize = 32_000;
 /// Bytes in a question, with its choices and schema.
 pub const QUESTION_BYTES: usize = 1 << 20;
+/// Characters kept of what goes into a model or tool call, and of what comes out.
+pub const WORK_CHARS: usize = 8_000;
+/// Bytes in one note.
+pub const NOTE_BYTES: u64 = 4 << 20;
+/// Subscriptions to one task, and the bytes that say where one goes.
+pub const SUBSCRIPTIONS: usize = 16;
+pub const TARGET_BYTES: u64 = 64 << 10;
 /// Parts in one message.
 pub const PARTS: usize = 1_000;
 /// Questions that one task may have open.

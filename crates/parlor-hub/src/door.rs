@@ -2,24 +2,23 @@
 
 use std::sync::Arc;
 
-use http::{HeaderMap, StatusCode, header};
-use parlor_board::words::{clip, suggest};
+use parlor_board::words::clip;
 use parlor_board::{
-    Actor, By, Change, Chunk, Command, Content, Converse, Event, Intent, Key, Message, Outcome,
-    Part, QuestionId, Refusal, RefusalKind, RequestKey, State, Submit, Task, TaskId, Thread,
-    ThreadId, Timestamp, Transcript, What,
+    By, Change, Chunk, Command, Content, Converse, Event, Extras, Intent, Key, Message, Outcome,
+    Part, QuestionId, Refusal, RefusalKind, RequestKey, Scope, State, Submit, Subscribe,
+    Subscription, Task, TaskId, Thread, ThreadId, Timestamp, Transcript, What,
 };
 use parlor_store::TaskQuery;
 
 use crate::feeds::Follower;
-use crate::{Denied, Fleet, Hub, Principal, Role, refusal};
+use crate::{Hub, Notes, refusal};
 
 /// One request by one caller to one agent.
 #[derive(Clone)]
 pub struct Visit {
-    hub: Hub,
-    by: By,
-    agent: String,
+    pub(crate) hub: Hub,
+    pub(crate) by: By,
+    pub(crate) agent: String,
 }
 
 /// What a message is meant to do.
@@ -115,70 +114,6 @@ impl Updates {
     }
 }
 
-impl Fleet {
-    /// The agent behind `door`. With no name, the front agent.
-    pub fn behind(&self, door: &str, agent: Option<&str>) -> Result<&Role, Denied> {
-        let open = || self.roles.values().filter(|role| role.doors.contains_key(door));
-        let missing = |message: String| Denied { status: StatusCode::NOT_FOUND, message };
-        if let Some(name) = agent.or(self.edge.front.as_deref()) {
-            return open().find(|role| role.name == name).ok_or_else(|| {
-                let hint = suggest(name, open().map(|role| role.name.as_str())).unwrap_or_default();
-                let words =
-                    format!("No agent named `{}` answers {door} here. {hint}", clip(name, 60));
-                missing(words.trim_end().to_owned())
-            });
-        }
-        match open().collect::<Vec<_>>()[..] {
-            [only] => Ok(only),
-            [] => Err(missing(format!("No agent answers {door} here."))),
-            _ => {
-                let paths: Vec<&str> = open().map(|role| role.doors[door].as_str()).collect();
-                Err(missing(format!(
-                    "Several agents answer {door} here; use one of {}.",
-                    paths.join(", ")
-                )))
-            }
-        }
-    }
-}
-
-impl Hub {
-    /// The hub's address as this caller should write it, with no final slash.
-    pub fn base_url(&self, headers: &HeaderMap) -> String {
-        let edge = &self.fleet().edge;
-        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
-        let asked = || host.map(|host| format!("http://{host}"));
-        edge.public_url.clone().or_else(asked).unwrap_or_else(|| edge.local_url.clone())
-    }
-
-    /// Whether such a request is turned away unless it has a key.
-    pub fn needs_key(&self, role: &Role, headers: &HeaderMap) -> bool {
-        !role.anonymous && !self.is_local(headers)
-    }
-
-    pub fn admit(
-        &self,
-        door: &str,
-        agent: Option<&str>,
-        headers: &HeaderMap,
-    ) -> Result<Visit, Denied> {
-        let fleet: Arc<Fleet> = self.fleet();
-        let role = fleet.behind(door, agent)?;
-        let is_anonymous =
-            !headers.contains_key(header::AUTHORIZATION) && !self.needs_key(role, headers);
-        let actor = if is_anonymous {
-            Actor::Stranger("anonymous".to_owned())
-        } else if let Principal::Operator(operator) = self.authenticate(headers)? {
-            operator.by.actor
-        } else {
-            let message = "That token is for serving an agent, not for calling one.".to_owned();
-            return Err(Denied { status: StatusCode::FORBIDDEN, message });
-        };
-        let by = By { actor, via: Some(door.to_owned()) };
-        Ok(Visit { hub: self.clone(), by, agent: role.name.clone() })
-    }
-}
-
 impl Visit {
     /// A name for a new thread that nobody can guess.
     pub fn new_thread_name() -> String {
@@ -188,13 +123,59 @@ impl Visit {
     /// Stores the message, and gives the task that it started or answered. A message that has an
     /// id is safe to send twice.
     pub async fn converse(&self, talk: Talk, message: Message) -> Result<Conversation, Refusal> {
-        self.try_converse(talk, message).await.map_err(screen)
+        self.converse_with(talk, message, Extras::default()).await
+    }
+
+    /// The same, with the door's own records in the same commit.
+    pub async fn converse_with(
+        &self,
+        talk: Talk,
+        message: Message,
+        extras: Extras,
+    ) -> Result<Conversation, Refusal> {
+        self.try_converse(talk, message, extras).await.map_err(screen)
+    }
+
+    pub fn agent(&self) -> &str {
+        &self.agent
+    }
+
+    /// The door's notes about this caller, whichever agent it calls.
+    pub fn notes(&self, space: &str) -> Notes {
+        self.hub.notes(&Scope::Caller(self.by.actor.clone()), space)
+    }
+
+    pub async fn subscribe(&self, task: &str, order: Subscribe) -> Result<(), Refusal> {
+        let task = self.own(task).await.map_err(screen)?.id;
+        self.hub.decide(Command::Subscribe(task, order)).await.map(drop).map_err(screen)
+    }
+
+    /// Those of the task's subscriptions that `courier` carries.
+    pub async fn subscriptions(
+        &self,
+        task: &str,
+        courier: &str,
+    ) -> Result<Vec<Subscribe>, Refusal> {
+        let task = self.own(task).await.map_err(screen)?;
+        let keys = task.subscriptions.into_iter().map(|name| Key::Subscription(task.id, name));
+        let found = self.hub.records::<Subscription>(keys).await.map_err(screen)?;
+        let orders = found.into_iter().flatten().map(|subscription| subscription.order);
+        Ok(orders.filter(|order| order.courier == courier).collect())
+    }
+
+    pub async fn unsubscribe(&self, task: &str, courier: &str, name: &str) -> Result<(), Refusal> {
+        if self.subscriptions(task, courier).await?.iter().any(|order| order.name == name) {
+            let task = self.own(task).await.map_err(screen)?.id;
+            self.hub.decide(Command::Unsubscribe(task, name.to_owned())).await.map_err(screen)?;
+        }
+        Ok(())
     }
 
     async fn try_converse(
         &self,
         talk: Talk,
         mut message: Message,
+        extras: Extras,
     ) -> Result<Conversation, Refusal> {
         let agent = self.agent.clone();
         let intent = match talk {
@@ -204,7 +185,7 @@ impl Visit {
         };
         self.hub.stow(&mut message.parts).await?;
         let key = message.id.clone().map(RequestKey::Loose);
-        let request = Converse { by: self.by.clone(), intent, message, key };
+        let request = Converse { by: self.by.clone(), intent, message, key, extras };
         let applied = self.hub.apply(Command::Converse(request), true).await;
         let applied = applied.map_err(|refusal| match refusal.kind {
             // The task was found, so what is missing is the question that the message names.
@@ -306,21 +287,21 @@ impl Visit {
     }
 
     /// The events for the caller, up to and including `seq`.
-    async fn past(&self, task: &Task, seq: u64) -> Result<Vec<Event>, Refusal> {
+    pub(crate) async fn past(&self, task: &Task, seq: u64) -> Result<Vec<Event>, Refusal> {
         let events = self.hub.0.reader.conversations(vec![task.id]).await.map_err(refusal)?;
         Ok(events.into_iter().flatten().filter(|event| event.seq <= seq).collect())
     }
 }
 
 impl View {
-    fn of(task: &Task, past: &[Event]) -> Self {
+    pub(crate) fn of(task: &Task, past: &[Event]) -> Self {
         let thread = task.thread_name.clone().unwrap_or_else(|| task.thread.to_string());
         Self { task: task.id, thread, transcript: Transcript::of(past) }
     }
 }
 
 /// Takes out of a refusal what is for operators alone.
-fn screen(refusal: Refusal) -> Refusal {
+pub(crate) fn screen(refusal: Refusal) -> Refusal {
     match refusal.kind {
         RefusalKind::Internal => {
             tracing::error!("{refusal}");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parlor_board::Rules;
 
-use crate::{Notifier, Timing};
+use crate::{Courier, Notifier, Settings, Timing};
 
 #[derive(Clone, Default)]
 pub struct Fleet {
@@ -13,7 +13,10 @@ pub struct Fleet {
     pub roles: BTreeMap<String, Role>,
     pub schedules: BTreeMap<String, Schedule>,
     pub notifiers: BTreeMap<String, Arc<dyn Notifier>>,
+    pub couriers: BTreeMap<String, Arc<dyn Courier>>,
     pub edge: Edge,
+    /// What each door has been told for the whole hub.
+    pub settings: Settings,
 }
 
 /// How the hub meets the network.
@@ -48,6 +51,10 @@ pub struct Role {
     pub takes_workers: bool,
     /// Where the output of a worker that Parlor keeps running goes.
     pub log: Option<String>,
+    /// Its callers may see its children and its tool calls.
+    pub show_work: bool,
+    /// What each door has been told about this agent.
+    pub settings: Settings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -8,11 +8,14 @@
 
 mod access;
 mod assignment;
+mod couriers;
 mod door;
 mod engine;
 mod feeds;
 mod files;
 mod fleet;
+pub mod local;
+mod notes;
 mod notify;
 mod operator;
 mod peers;
@@ -20,6 +23,7 @@ mod reports;
 mod runner;
 mod runners;
 mod schedules;
+mod settings;
 mod show;
 pub mod time;
 mod work;
@@ -29,8 +33,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use access::{Denied, Grant, Principal, ScriptTurn, new_token};
 pub use assignment::Assignment;
+pub use couriers::{Courier, Parcel, Undelivered};
 pub use door::{Conversation, Talk, Update, Updates, View, Visit};
 pub use fleet::*;
+pub use notes::Notes;
 pub use notify::{Notification, Notifier};
 pub use operator::{Operator, TaskItem};
 pub use parlor_board as board;
@@ -39,8 +45,9 @@ use parlor_store::{Blobs, Reader, Store};
 pub use reports::PendingReply;
 pub use runner::{Connection, Order, RunnerSpec};
 pub use schedules::Timing;
+pub use settings::{Setting, Settings};
 pub use show::error as wire_error;
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 pub use work::{Ending, Incoming, Outgoing};
 
@@ -58,6 +65,8 @@ struct Shared {
     feeds: feeds::Feeds,
     runners: runners::Runners,
     sharing: peers::Sharing,
+    locals: local::Locals,
+    carrying: Semaphore,
     /// Callers are refused when their queue is full. Runners wait, and their reports are never lost.
     from_callers: mpsc::Sender<Job>,
     from_runners: mpsc::Sender<Job>,
@@ -84,6 +93,8 @@ impl Hub {
             feeds: feeds::Feeds::default(),
             runners: runners::Runners::default(),
             sharing: peers::Sharing::default(),
+            locals: local::Locals::default(),
+            carrying: Semaphore::new(couriers::AT_ONCE),
             from_callers,
             from_runners,
             wake: Notify::new(),

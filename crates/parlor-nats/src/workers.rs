@@ -5,9 +5,9 @@ use std::io;
 use async_nats::Subject;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::{HeaderMap, header};
 use parlor_hub::board::{Refusal, RefusalKind};
 use parlor_hub::{Ending, Hub, Incoming, Outgoing, Principal, wire_error};
+use parlor_net::Arrival;
 use parlor_net::json;
 use parlor_pipe::{Broken, Opening, Purpose, Receiver, Sender, Transfer};
 use parlor_wire as wire;
@@ -36,7 +36,7 @@ async fn answer(Node { hub, nats, prefix, .. }: Node, peer: Subject, request: By
     let serve = async move {
         let (mut writer, mut reader) =
             (Writer(sender), Reader { receiver, limit: hub.fleet().edge.max_body });
-        let _ = match admit(&hub, &request) {
+        let _ = match admit(&hub, &request).await {
             Ok((principal, Purpose::Work)) => {
                 return hub.serve_worker(&principal, &mut reader, &mut writer).await;
             }
@@ -48,16 +48,15 @@ async fn answer(Node { hub, nats, prefix, .. }: Node, peer: Subject, request: By
     tokio::join!(driver, serve);
 }
 
-fn admit(hub: &Hub, request: &[u8]) -> Result<(Principal, Purpose), wire::Error> {
+async fn admit(hub: &Hub, request: &[u8]) -> Result<(Principal, Purpose), wire::Error> {
     // The parser's own message might quote the token.
     let Opening { token, purpose } = json::parse(request).map_err(|_| {
         let message = "The request must be JSON with a `token`, and with an `open` of `work`, \
                        `upload` or `download`.";
         wire_error(&RefusalKind::Invalid.because(message))
     })?;
-    let mut headers = HeaderMap::new();
-    headers.extend(format!("Bearer {token}").parse().map(|value| (header::AUTHORIZATION, value)));
-    let principal = hub.authenticate(&headers).map_err(|denied| wire::Error {
+    let arrival = Arrival::default().with_token(&token);
+    let principal = hub.authenticate(&arrival).await.map_err(|denied| wire::Error {
         code: "unauthorized".to_owned(),
         message: denied.message,
         hint: Some("Set PARLOR_TOKEN to a token that this hub accepts.".to_owned()),

@@ -1,7 +1,10 @@
 //! What every door needs from the network, written once. Internal to Parlor.
 
+mod arrival;
 pub mod body;
 pub mod json;
 pub mod outbound;
 pub mod sse;
 pub mod text;
+
+pub use arrival::{Arrival, Peer};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use parlor_hub::Hub;
 use parlor_hub::board::words::clip;
@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(25);
 pub async fn serve(
     State(hub): State<Hub>,
     agent: Option<Path<String>>,
-    mut headers: HeaderMap,
+    arrival: parlor_net::Arrival,
     content: Body,
 ) -> Response {
     let request = match read(content, hub.fleet().edge.max_body).await {
@@ -32,14 +32,16 @@ pub async fn serve(
         Err(reply) => return respond(reply, Vec::new(), false),
     };
     let Request { is_control, has_control_flag, mut tokens, parts } = request;
-    adopt_key(&hub, &mut tokens, &mut headers);
+    let arrival = adopt_key(&hub, &mut tokens, arrival).await;
     let mut place = tokens.place();
-    let reply = match (hub.admit(NAME, agent.as_deref().map(String::as_str), &headers), parts) {
+    let reply = match (hub.admit(NAME, agent.as_deref().map(String::as_str), &arrival).await, parts)
+    {
         (Err(denied), _) => denied.into(),
         (_, Err(fault)) => Reply::error(StatusCode::BAD_REQUEST, fault),
         _ if is_control => Reply::control(),
         (Ok(visit), Ok(parts)) => {
-            let exchange = conversation::exchange(&visit, &mut place, parts, patience(&headers));
+            let exchange =
+                conversation::exchange(&visit, &mut place, parts, patience(&arrival.headers));
             exchange.await.unwrap_or_else(Reply::from)
         }
     };
@@ -61,16 +63,23 @@ async fn read(content: Body, limit: usize) -> Result<Received, Reply> {
 }
 
 /// One of this hub's keys may come as a token. Any other credential is not ours to judge.
-fn adopt_key(hub: &Hub, tokens: &mut Tokens, headers: &mut HeaderMap) {
-    let key = tokens.take_credential(|key| {
-        let value = HeaderValue::try_from(format!("Bearer {}", key.trim_start_matches("Bearer ")));
-        let value = value.ok()?;
-        hub.authenticate(&HeaderMap::from_iter([(header::AUTHORIZATION, value.clone())])).ok()?;
-        Some(value)
-    });
-    if let Some(key) = key {
-        headers.entry(header::AUTHORIZATION).or_insert(key);
+async fn adopt_key(
+    hub: &Hub,
+    tokens: &mut Tokens,
+    arrival: parlor_net::Arrival,
+) -> parlor_net::Arrival {
+    for (index, key) in tokens.credentials() {
+        let keyed = arrival.clone().with_token(key.trim_start_matches("Bearer "));
+        if hub.authenticate(&keyed).await.is_ok() {
+            tokens.remove(index);
+            return if arrival.headers.contains_key(header::AUTHORIZATION) {
+                arrival
+            } else {
+                keyed
+            };
+        }
     }
+    arrival
 }
 
 /// A client may ask for a shorter wait with `Prefer: wait=SECONDS` (RFC 7240).

@@ -42,14 +42,17 @@ impl Tokens {
         Ok(())
     }
 
-    /// Takes out the first credential that `accept` makes something of, so that it is not echoed.
-    pub fn take_credential<T>(&mut self, accept: impl Fn(&str) -> Option<T>) -> Option<T> {
-        let (index, accepted) = self.0.iter().enumerate().find_map(|(index, token)| {
+    /// The first few tokens that may be a key, each with its place.
+    pub fn credentials(&self) -> Vec<(usize, String)> {
+        let credential = |(index, token): (usize, &Part)| {
             let is_credential = begins(token, "authentication") || begins(token, "authorization");
-            Some((index, accept(token.content.as_str().filter(|_| is_credential)?)?))
-        })?;
+            Some((index, token.content.as_str().filter(|_| is_credential)?.to_owned()))
+        };
+        self.0.iter().enumerate().filter_map(credential).take(4).collect()
+    }
+
+    pub fn remove(&mut self, index: usize) {
         self.0.remove(index);
-        Some(accepted)
     }
 
     pub fn place(&self) -> Option<Place> {

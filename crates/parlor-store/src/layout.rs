@@ -32,6 +32,8 @@ pub(crate) fn place(key: &Key) -> Place<'_> {
         Key::Nodes => Place::Record("nodes", String::new()),
         Key::Bookmark(name) => Place::Record("bookmark", name.clone()),
         Key::Outbox(name) => Place::Record("outbox", name.clone()),
+        Key::Note(name) => Place::Record("note", name.clone()),
+        Key::Subscription(task, name) => Place::Record("subscription", format!("{task}/{name}")),
     }
 }
 
@@ -48,8 +50,20 @@ pub(crate) fn key_of(kind: &str, name: String) -> Result<Key> {
         "nodes" => Key::Nodes,
         "bookmark" => Key::Bookmark(name),
         "outbox" => Key::Outbox(name),
+        "note" => Key::Note(name),
+        "subscription" => {
+            let (task, name) = name.split_once('/').unwrap_or_default();
+            Key::Subscription(parse_id(task, TaskId::parse)?, name.to_owned())
+        }
         _ => return Err(Error::Damaged(format!("`{kind}` is not a kind of record"))),
     })
+}
+
+/// The keys under `prefix` that come later than `after` lie strictly between these two.
+pub(crate) fn between(prefix: String, after: String) -> (String, String) {
+    // `0` is the character after the slash.
+    let before = format!("{}0", prefix.trim_end_matches('/'));
+    (after.max(prefix), before)
 }
 
 pub(crate) fn parse_id<T>(text: &str, parse: fn(&str) -> Option<T>) -> Result<T> {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use parlor_board::{Event, Key, Memo, Question, Record, Task, TaskId, Timestamp};
+use parlor_board::{Event, Key, Memo, Note, Question, Record, Task, TaskId, Timestamp};
 
 pub use error::Error;
 pub use query::*;
@@ -112,6 +112,15 @@ pub trait Reader: Send + Sync {
     async fn questions(&self, query: QuestionQuery, limit: usize) -> Result<Vec<Question>>;
 
     async fn memos(&self, task: TaskId) -> Result<Vec<(String, Memo)>>;
+
+    /// In the order of their keys: the notes whose key begins with `prefix`, which ends in a slash,
+    /// and sorts later than `after`.
+    async fn notes(
+        &self,
+        prefix: String,
+        after: String,
+        limit: usize,
+    ) -> Result<Vec<(String, Note)>>;
 
     /// A page of the task's events. It may hold fewer than `limit`, to bound its size in bytes.
     async fn events(&self, task: TaskId, after: u64, limit: usize) -> Result<Vec<Event>>;

@@ -184,6 +184,26 @@ json_types! {
         pub at: String,
     }
 
+    /// A call that an agent made within a turn.
+    #[derive(Default)]
+    #[non_exhaustive]
+    #[serde(default)]
+    pub struct Work {
+        /// The same in `work_started` and `work`.
+        pub id: String,
+        /// From an open set: `model`, `tool`, `remote`.
+        pub kind: String,
+        pub name: String,
+        /// Cut to 8,000 characters, as is `output`.
+        pub input: String,
+        #[serde(skip_serializing_if = "is_default")]
+        pub output: Option<String>,
+        pub failed: bool,
+        pub took_ms: u64,
+        pub input_tokens: u64,
+        pub output_tokens: u64,
+    }
+
     /// One line of a task's record.
     #[derive(Default)]
     #[non_exhaustive]
@@ -196,7 +216,7 @@ json_types! {
         /// `interrupted`, `silent`, `progress`, `log`, `step`, `artifact`, `usage`, `asked`,
         /// `answered`, `expired`, `withdrawn`, `input_required`, `input_received`, `child_started`,
         /// `child_ended`, `hold_queued`, `hold_taken`, `hold_released`, `sleeping`, `paused`,
-        /// `resumed`, `retried`, `ended`.
+        /// `remote`, `work_started`, `work`, `delivery`, `resumed`, `retried`, `ended`.
         pub kind: String,
         pub by: Actor,
         /// The task's state just after it.
@@ -214,6 +234,8 @@ json_types! {
         /// The parts add to the artifact. Otherwise they begin a new draft of it.
         #[serde(default, skip_serializing_if = "is_default")]
         pub append: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub work: Option<Work>,
         #[serde(default, skip_serializing_if = "is_default")]
         pub question: Option<String>,
         /// The child, or the retry.

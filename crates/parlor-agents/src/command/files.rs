@@ -19,8 +19,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 use tokio_util::io::ReaderStream;
 
-use crate::driver::LocalTurn;
 use crate::process::Scratch;
+use parlor_hub::local::LocalTurn;
 
 pub(super) const IN: &str = "in";
 pub(super) const OUT: &str = "out";

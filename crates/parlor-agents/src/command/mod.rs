@@ -18,9 +18,9 @@ use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 
 use crate::Exit;
-use crate::driver::{Agent, LocalTurn, fault, retry};
 use crate::process::{Launch, Launcher, Program};
 use files::{PastLimit, Workspace};
+use parlor_hub::local::{Agent, LocalTurn, fault, retry};
 
 /// `EX_TEMPFAIL`.
 const TRY_AGAIN: i32 = 75;

@@ -21,6 +21,8 @@ use serde::{Deserialize, Serialize};
 pub use supervisor::supervise_if_asked;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
+use tokio::net::unix::pipe;
+use tokio::process::{ChildStderr, ChildStdout};
 use tokio_util::sync::CancellationToken;
 
 /// How long a process has between SIGTERM and SIGKILL.
@@ -217,6 +219,32 @@ impl Launcher {
     }
 }
 
+/// A child that is spoken to over its standard streams. Its stderr must be read, or it will block.
+pub struct Piped {
+    pub child: Child,
+    pub stdin: pipe::Sender,
+    pub stdout: ChildStdout,
+    pub stderr: ChildStderr,
+}
+
+impl Launcher {
+    pub fn spawn_piped(
+        &self,
+        program: &Program,
+        env: &[(&'static str, OsString)],
+    ) -> io::Result<Piped> {
+        let (stdin, theirs) = pipe::pipe()?;
+        let from_line = Some(Path::new(supervisor::FROM_LINE));
+        let launch =
+            Launch { env, stdin: from_line, stdout: Stdio::piped(), stderr: Stdio::piped() };
+        let mut child = self.spawn(program, launch)?;
+        supervisor::send_input(&child.line, &theirs.into_blocking_fd()?)?;
+        let streams = child.supervisor.stdout.take().zip(child.supervisor.stderr.take());
+        let (stdout, stderr) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Piped { child, stdin, stdout, stderr })
+    }
+}
+
 /// A file or folder that is removed when this is dropped.
 pub(crate) struct Scratch(pub PathBuf);
 
@@ -227,7 +255,7 @@ impl Drop for Scratch {
 }
 
 /// Dropping it kills the process and all that it started.
-pub(crate) struct Child {
+pub struct Child {
     pub supervisor: tokio::process::Child,
     line: UnixStream,
     program: Program,

@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::AsFd;
+use std::io::{self, IoSlice, IoSliceMut, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, parent_id};
 use std::process::{Child, Command, ExitCode, Stdio};
@@ -11,11 +12,18 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use rustix::cmsg_space;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setsid, wait};
 
 use super::{Exit, tree};
 
 pub(super) const ARGUMENT: &str = "__supervise";
+/// In place of a path: the child's standard input comes as the first message on the line.
+pub(super) const FROM_LINE: &str = "-";
 const SWEEP: &str = "__sweep";
 /// A process that will not die, such as one that changed its user, is given up on.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -61,6 +69,7 @@ fn supervise(line: &UnixStream, args: &[OsString]) -> io::Result<Exit> {
     if hub.to_str() != Some(&parent_id().to_string()) {
         return Err(io::Error::other("the hub has gone"));
     }
+    let stdin = if stdin == FROM_LINE { receive_input(line)? } else { File::open(stdin)?.into() };
     tree::adopt_orphans();
     let mark =
         format!("{}-{}", std::process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
@@ -69,7 +78,7 @@ fn supervise(line: &UnixStream, args: &[OsString]) -> io::Result<Exit> {
     let child = Command::new(program)
         .args(args)
         .env(tree::MARK, mark)
-        .stdin(File::open(stdin)?)
+        .stdin(stdin)
         .process_group(group.as_raw_pid())
         .spawn()
         .inspect_err(|_| drop(watchdog.kill()))?;
@@ -90,6 +99,26 @@ fn supervise(line: &UnixStream, args: &[OsString]) -> io::Result<Exit> {
         tree::signal_descendants(Signal::KILL, None);
     }
     Ok(exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw())))
+}
+
+pub(super) fn send_input(line: impl AsFd, input: &OwnedFd) -> io::Result<()> {
+    let (mut space, inputs) = ([MaybeUninit::uninit(); cmsg_space!(ScmRights(1))], [input.as_fd()]);
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&inputs));
+    sendmsg(line, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+    Ok(())
+}
+
+fn receive_input(line: &UnixStream) -> io::Result<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(line, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())?;
+    let input = match control.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(mut inputs)) => inputs.next(),
+        _ => None,
+    };
+    // The copy is closed on exec, so that the watchdog does not get it.
+    input.ok_or(io::ErrorKind::UnexpectedEof)?.try_clone()
 }
 
 /// Leads the child's process group. If the supervisor is killed, alone or along with the hub, this

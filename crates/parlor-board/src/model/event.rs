@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Addressee, By, Closure, End, Fault, Message, Part, Prompt, QuestionId, Runner, Spend, State,
-    TaskId, Timestamp, append_parts, is_default,
+    Addressee, By, Closure, End, Fault, Message, Mishap, Part, Prompt, QuestionId, Runner, Spend,
+    State, TaskId, Timestamp, append_parts, is_default,
 };
 
 /// One line of a task's record. Events are only ever added.
@@ -75,10 +75,42 @@ pub enum What {
         key: String,
         until: Timestamp,
     },
+    /// It waits for a stranger. The words go after "waits for".
+    AwaitingRemote(String),
+    Work(Box<Work>),
+    Delivery {
+        name: String,
+        courier: String,
+        mishap: Mishap,
+    },
     Paused,
     Resumed,
     Retried(TaskId),
     Ended(End),
+}
+
+/// A call that the agent makes within a turn. It may be recorded as it begins, and is as it ends.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    /// Unique within the task.
+    pub id: String,
+    /// `model`, `tool` or `remote`.
+    pub kind: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub input: String,
+    /// None as it begins.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub took_ms: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub input_tokens: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_tokens: u64,
 }
 
 /// A piece of an artifact.

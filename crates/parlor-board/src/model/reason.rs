@@ -8,6 +8,7 @@ pub enum Reason {
     Dependency,
     Hold,
     Timer,
+    Remote,
     Backoff,
     Paused,
     Parked,
@@ -18,12 +19,13 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Question,
         Self::Children,
         Self::Dependency,
         Self::Hold,
         Self::Timer,
+        Self::Remote,
         Self::Backoff,
         Self::Paused,
         Self::Parked,
@@ -40,6 +42,7 @@ impl Reason {
             Self::Dependency => "dependency",
             Self::Hold => "hold",
             Self::Timer => "timer",
+            Self::Remote => "remote",
             Self::Backoff => "backoff",
             Self::Paused => "paused",
             Self::Parked => "parked",
@@ -77,6 +80,7 @@ impl Task {
             Phase::Waiting if !waits.holds.is_empty() => Some(Reason::Hold),
             Phase::Waiting if waits.children > 0 => Some(Reason::Children),
             Phase::Waiting if !waits.dependencies.is_empty() => Some(Reason::Dependency),
+            Phase::Waiting if waits.remote.is_some() => Some(Reason::Remote),
             Phase::Waiting => Some(Reason::Timer),
         }
     }

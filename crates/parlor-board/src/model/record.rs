@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentState, Bookmark, Fingerprint, Hold, Memo, MemoKind, Nodes, Outbox, Parked, Probe,
-    Question, QuestionId, Task, TaskId, Thread, ThreadId, Timestamp,
+    AgentState, Bookmark, Fingerprint, Hold, Memo, MemoKind, Nodes, Note, Outbox, Parked, Probe,
+    Question, QuestionId, Subscription, Task, TaskId, Thread, ThreadId, Timestamp,
 };
 
 /// Names one record. The rules read by key alone, so any store with versioned rows can hold them.
@@ -19,6 +19,9 @@ pub enum Key {
     Outbox(String),
     Nodes,
     Bookmark(String),
+    /// Begins with its [`super::Scope::prefix`].
+    Note(String),
+    Subscription(TaskId, String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +38,8 @@ pub enum Record {
     Outbox(Box<Outbox>),
     Nodes(Box<Nodes>),
     Bookmark(Box<Bookmark>),
+    Note(Box<Note>),
+    Subscription(Box<Subscription>),
 }
 
 /// The outcome of a request that had a key, for when it is repeated.
@@ -65,6 +70,8 @@ impl Record {
             Self::Question(question) => question.deadline.filter(|_| question.closure.is_none()),
             Self::Receipt(receipt) => Some(receipt.expires_at),
             Self::Outbox(outbox) => outbox.due_at,
+            Self::Note(note) => note.expires_at,
+            Self::Subscription(subscription) => subscription.due_at,
             Self::Agent(agent) => match agent.parked {
                 Some(Parked { probe: Probe::At(time), .. }) => Some(time),
                 _ => None,
@@ -106,5 +113,6 @@ macro_rules! stored {
 
 stored!(
     Task: Task, Thread: Thread, Question: Question, Memo: Memo, Hold: Hold, Agent: AgentState,
-    Receipt: Receipt, Schedule: ScheduleState, Outbox: Outbox, Nodes: Nodes, Bookmark: Bookmark
+    Receipt: Receipt, Schedule: ScheduleState, Outbox: Outbox, Nodes: Nodes, Bookmark: Bookmark,
+    Note: Note, Subscription: Subscription
 );

@@ -42,6 +42,9 @@ pub struct Task {
     /// The holds that it has, or is in line for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub holds: Vec<String>,
+    /// The names of its subscriptions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subscriptions: Vec<String>,
     /// None for a root.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lineage: Option<Lineage>,
@@ -213,8 +216,19 @@ pub struct Waits {
     pub holds: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub until: Option<Timestamp>,
+    /// Set if word from a stranger would end the wait before `until`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub remote: Option<Remote>,
     #[serde(skip_serializing_if = "is_default")]
     pub dependencies: Vec<TaskId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Remote {
+    /// The step under which the word will be saved.
+    pub key: String,
+    /// Goes after "waits for".
+    pub words: String,
 }
 
 /// What stands between a queued task and a turn.

@@ -1,7 +1,7 @@
 //! The one way in for callers: find the thread, deduplicate, then answer or submit.
 
 use super::submit::{self, Opening};
-use super::{Halt, Ruling, Tx, questions};
+use super::{Halt, Ruling, Tx, notes, questions, subscriptions};
 use crate::words::{clip, headline};
 use crate::{
     Accepted, By, Converse, Fingerprint, Intent, Key, Outcome, QuestionId, Receipt, Refusal,
@@ -46,7 +46,16 @@ pub(super) fn converse(tx: &mut Tx<'_>, request: &Converse) -> Ruling<Outcome> {
     Ok(Outcome::Accepted(accepted))
 }
 
-fn act(tx: &mut Tx<'_>, Converse { by, intent, message, .. }: &Converse) -> Ruling<Accepted> {
+fn act(tx: &mut Tx<'_>, request: &Converse) -> Ruling<Accepted> {
+    let accepted = take(tx, request)?;
+    notes::change(tx, &request.extras.notes, Some(accepted.task))?;
+    if let Some(order) = &request.extras.subscribe {
+        subscriptions::subscribe(tx, accepted.task, order)?;
+    }
+    Ok(accepted)
+}
+
+fn take(tx: &mut Tx<'_>, Converse { by, intent, message, .. }: &Converse) -> Ruling<Accepted> {
     let start = |tx: &mut Tx<'_>, submit: &Submit| {
         let task = submit::open(tx, Opening { by, submit, message, lineage: None })?;
         Ok(Accepted { task, seq: 0, question: None, repeated: false })

@@ -6,6 +6,7 @@ mod converse;
 mod ending;
 mod holds;
 mod nodes;
+mod notes;
 mod notices;
 mod operate;
 mod parking;
@@ -14,6 +15,7 @@ mod reports;
 mod schedules;
 mod settle;
 mod submit;
+mod subscriptions;
 mod timers;
 mod turns;
 mod tx;
@@ -21,7 +23,8 @@ mod tx;
 pub use operate::kept_on_retry;
 
 use crate::{
-    Command, Digest, Event, Key, Outcome, Record, Refusal, Rules, TaskId, Timestamp, TurnId,
+    Command, Digest, Event, Key, Outcome, Record, Refusal, Rules, Subscription, TaskId, Timestamp,
+    TurnId,
 };
 use tx::Tx;
 
@@ -66,6 +69,8 @@ pub enum Effect {
     TurnEnded { turn: TurnId, stop: Option<String> },
     /// Send this, and report with [`Command::Delivered`].
     Deliver { notifier: String, digest: Digest },
+    /// Deliver what the subscription has yet to hear, and report with [`Command::Carried`].
+    Carry { task: TaskId, subscription: Box<Subscription> },
 }
 
 #[derive(Debug)]
@@ -86,6 +91,7 @@ pub fn decide(context: Context<'_>, command: &Command) -> Result<Decision, Halt>
     let mut tx = Tx::new(context);
     let mut outcome = apply(&mut tx, command)?;
     settle::all(&mut tx)?;
+    subscriptions::alert(&mut tx)?;
     if let Outcome::Accepted(accepted) = &mut outcome {
         accepted.seq = tx.task(accepted.task)?.seq;
     }
@@ -112,6 +118,11 @@ fn apply(tx: &mut Tx<'_>, command: &Command) -> Ruling<Outcome> {
         Command::Recover { task, restarted } => turns::recover(tx, *task, *restarted)?,
         Command::Present(runners) => nodes::present(tx, runners.as_deref())?,
         Command::Bookmark { name, place } => nodes::bookmark(tx, name, *place)?,
+        Command::Notes(changes) => notes::change(tx, changes, None)?,
+        Command::Subscribe(task, order) => subscriptions::subscribe(tx, *task, order)?,
+        Command::Unsubscribe(task, name) => subscriptions::unsubscribe(tx, *task, name)?,
+        Command::Carried(report) => subscriptions::carried(tx, report)?,
+        Command::Signal { task, key, value } => reports::signal(tx, *task, key, value)?,
         Command::Tick(key) => timers::tick(tx, key)?,
         Command::Delivered { notifier, digest, error } => {
             notices::delivered(tx, notifier, *digest, error.as_deref())?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::subscriptions::{DELIVERY_LEASE, retry_gap};
 use super::{Effect, Ruling, Tx};
 use crate::words::clip;
 use crate::{
@@ -12,9 +13,6 @@ use crate::{
 const SAMPLES: usize = 10;
 /// A storm that never lets up still gives a message after this many grouping periods.
 const LONGEST_GATHERING: u32 = 12;
-/// An attempt that nobody reports on, because the hub died, is made again after this long.
-const DELIVERY_LEASE: Duration = Duration::from_secs(20);
-const LONGEST_RETRY_GAP: Duration = Duration::from_secs(300);
 
 pub(super) fn is_wanted(rules: &Rules, kind: NoticeKind) -> bool {
     rules.notifiers.values().any(|notifier| notifier.on.contains(&kind))
@@ -104,9 +102,8 @@ pub(super) fn delivered(
         return Ok(());
     };
     if let Some(error) = error {
-        let gap = Duration::from_millis(500).saturating_mul(2u32.saturating_pow(delivery.attempts));
         delivery.last_error = Some(clip(error, limits::LINE_CHARS));
-        outbox.due_at = Some(now + gap.min(LONGEST_RETRY_GAP));
+        outbox.due_at = Some(now + retry_gap(delivery.attempts));
     } else {
         outbox.sending = None;
         outbox.due_at = outbox.gathering.as_ref().map(|next| gathered_at(next, group));

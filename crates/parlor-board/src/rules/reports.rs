@@ -12,8 +12,8 @@ use super::{Ruling, Tx, budget, children, ending, holds, questions, turns};
 use crate::limits::check_name;
 use crate::words::clip;
 use crate::{
-    Chunk, Fingerprint, MemoBody, MemoKind, Outcome, RefusalKind, Repeats, Report, Spend, TaskId,
-    TurnId, What, limits, stored_size,
+    Chunk, Fingerprint, MemoBody, MemoKind, Outcome, Refusal, RefusalKind, Remote, Repeats, Report,
+    Spend, TaskId, TurnId, What, Work, limits, stored_size,
 };
 
 pub(super) fn report(
@@ -51,19 +51,28 @@ pub(super) fn report(
         Report::Reply { question, parts } => {
             questions::reply(tx, id, *question, parts.as_deref()).map(done)?
         }
-        Report::Sleep { key, duration } => sleep(tx, id, key, *duration)?,
+        Report::Sleep { key, duration } => sleep(tx, id, key, *duration, None)?,
+        Report::Remote(remote, _) if tx.memo(id, MemoKind::Step, &remote.key)?.is_some() => {
+            Outcome::Done
+        }
+        Report::Remote(remote, longest) => sleep(tx, id, &remote.key, *longest, Some(remote))?,
+        Report::Work(call) => work(tx, id, call).map(done)?,
         Report::End(ending) => return turns::end(tx, id, ending).map(done),
     };
 
     if tx.task(id)?.used.bytes > limits::TASK_BYTES {
-        let most = limits::TASK_BYTES >> 20;
-        let refusal = RefusalKind::Limit
-            .because(format!("The task stored more than {most} MiB of steps, progress and text."))
-            .hint("Keep large results in files.".to_owned());
+        let refusal = too_much();
         ending::fail_refused(tx, id, &refusal)?;
         return Ok(Outcome::Exceeded(refusal));
     }
     Ok(outcome)
+}
+
+fn too_much() -> Refusal {
+    let most = limits::TASK_BYTES >> 20;
+    RefusalKind::Limit
+        .because(format!("The task stored more than {most} MiB of steps, progress and text."))
+        .hint("Keep large results in files.".to_owned())
 }
 
 fn has_key(report: &Report) -> bool {
@@ -74,6 +83,7 @@ fn has_key(report: &Report) -> bool {
             | Report::Start(_)
             | Report::Wait(_)
             | Report::Sleep { .. }
+            | Report::Remote(..)
     )
 }
 
@@ -108,6 +118,32 @@ pub(super) fn log(tx: &mut Tx<'_>, id: TaskId, text: &str) -> Ruling {
     tx.emit_own(id, What::Log(text))
 }
 
+fn work(tx: &mut Tx<'_>, id: TaskId, call: &Work) -> Ruling {
+    let call = Work {
+        id: clip(&call.id, limits::NAME_BYTES),
+        name: clip(&call.name, limits::NAME_BYTES),
+        input: clip(&call.input, limits::WORK_CHARS),
+        output: call.output.as_ref().map(|output| clip(output, limits::WORK_CHARS)),
+        ..call.clone()
+    };
+    tx.task_mut(id)?.used.bytes += stored_size(&call);
+    tx.emit_own(id, What::Work(Box::new(call)))
+}
+
+pub(super) fn signal(tx: &mut Tx<'_>, id: TaskId, key: &str, value: &Value) -> Ruling {
+    let task = tx.task_mut(id)?;
+    if !task.is_live() {
+        return Err(RefusalKind::Ended.because(format!("Task {} has ended.", id.short())).into());
+    }
+    if task.used.bytes + stored_size(value) > limits::TASK_BYTES {
+        return Err(too_much().into());
+    }
+    if task.waits.remote.take_if(|remote| remote.key == key).is_some() {
+        task.waits.until = None;
+    }
+    step(tx, id, key, value)
+}
+
 fn step(tx: &mut Tx<'_>, id: TaskId, key: &str, value: &Value) -> Ruling {
     check_name("step key", key)?;
     if tx.memo(id, MemoKind::Step, key)?.is_some() {
@@ -138,7 +174,13 @@ pub(super) fn artifact(tx: &mut Tx<'_>, id: TaskId, chunk: &Chunk) -> Ruling {
 }
 
 /// The first call always ends the turn, however short, so that a loop of sleeps meets the budget.
-fn sleep(tx: &mut Tx<'_>, id: TaskId, key: &str, duration: Duration) -> Ruling<Outcome> {
+fn sleep(
+    tx: &mut Tx<'_>,
+    id: TaskId,
+    key: &str,
+    duration: Duration,
+    remote: Option<&Remote>,
+) -> Ruling<Outcome> {
     check_name("sleep key", key)?;
     let until = match tx.memo(id, MemoKind::Sleep, key)? {
         Some(MemoBody::Sleep(until)) if *until <= tx.now => return Ok(Outcome::Done),
@@ -146,11 +188,15 @@ fn sleep(tx: &mut Tx<'_>, id: TaskId, key: &str, duration: Duration) -> Ruling<O
         _ => {
             let until = tx.now + duration;
             tx.remember(id, key, MemoBody::Sleep(until))?;
-            tx.emit_own(id, What::Sleeping { key: key.to_owned(), until })?;
+            let what = match remote {
+                Some(remote) => What::AwaitingRemote(remote.words.clone()),
+                None => What::Sleeping { key: key.to_owned(), until },
+            };
+            tx.emit_own(id, what)?;
             until
         }
     };
     let waits = &mut tx.task_mut(id)?.waits;
-    waits.until = waits.until.max(Some(until));
+    (waits.until, waits.remote) = (waits.until.max(Some(until)), remote.cloned());
     turns::pending(tx, id)
 }

@@ -34,6 +34,7 @@ pub(super) fn open(tx: &mut Tx<'_>, opening: Opening<'_>) -> Ruling<TaskId> {
     thread.tasks += 1;
 
     let mut task = Task {
+        subscriptions: Vec::new(),
         id,
         agent: submit.agent.clone(),
         caller: by.clone(),

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Ruling, Tx, budget, ending, nodes, notices, operate, parking, questions, turns};
+use super::{
+    Ruling, Tx, budget, ending, nodes, notes, notices, operate, parking, questions, subscriptions,
+    turns,
+};
 use crate::words::span;
 use crate::{
     AgentState, By, Closure, Contact, Fault, Key, NoticeKind, Phase, Policy, Receipt, Rules, Task,
@@ -98,6 +101,8 @@ pub(super) fn tick(tx: &mut Tx<'_>, key: &Key) -> Ruling {
         }
         Key::Agent(name) => parking::tick(tx, name),
         Key::Outbox(name) => notices::tick(tx, name),
+        Key::Note(_) => notes::tick(tx, key),
+        Key::Subscription(task, name) => subscriptions::tick(tx, *task, name),
         _ => Ok(()),
     }
 }
@@ -154,7 +159,7 @@ fn tick_task(tx: &mut Tx<'_>, id: TaskId) -> Ruling {
                 format!("has left a child's question open for {}", span(policy.stall_after));
             notices::about_task(tx, NoticeKind::Stall, id, None, &words)?;
         }
-        Timer::Sleep => task.waits.until = None,
+        Timer::Sleep => (task.waits.until, task.waits.remote) = (None, None),
         Timer::Neglect => {
             task.queue.stall_noticed = true;
             let agent = Key::Agent(task.agent.clone());

@@ -47,6 +47,10 @@ impl<'a> Tx<'a> {
         Decision { outcome, writes, events: self.events, effects: self.effects }
     }
 
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
     pub fn random(&mut self) -> u128 {
         (self.random)()
     }

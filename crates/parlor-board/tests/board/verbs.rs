@@ -45,7 +45,7 @@ pub fn in_thread(name: &str) -> Submit {
 }
 
 pub fn converse(by: By, intent: Intent, text: &str) -> Converse {
-    Converse { by, intent, message: Message::text(text), key: None }
+    Converse { by, intent, message: Message::text(text), key: None, extras: Default::default() }
 }
 
 pub fn runner(local: bool) -> Runner {

@@ -172,7 +172,7 @@ impl<'a> Batch<'a> {
             match &effect {
                 Effect::Ready { agent, task } => self.ready.push((agent.clone(), *task)),
                 Effect::TurnEnded { turn, .. } => self.ended.push(*turn),
-                Effect::Deliver { .. } => {}
+                Effect::Deliver { .. } | Effect::Carry { .. } => {}
             }
             self.effects.push(effect);
         }

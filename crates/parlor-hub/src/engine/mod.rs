@@ -305,6 +305,13 @@ impl Engine {
                 Effect::Deliver { notifier, digest } => {
                     self.runtime.spawn(notify::deliver(self.hub.clone(), notifier, digest));
                 }
+                Effect::Carry { task, subscription } => {
+                    self.runtime.spawn(crate::couriers::carry(
+                        self.hub.clone(),
+                        task,
+                        *subscription,
+                    ));
+                }
                 Effect::Ready { .. } => {}
             }
         }

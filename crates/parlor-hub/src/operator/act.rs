@@ -68,8 +68,13 @@ impl Operator {
         message: Message,
         key: Option<String>,
     ) -> Result<Accepted, Refusal> {
-        let request =
-            Converse { by: self.by.clone(), intent, message, key: key.map(RequestKey::Strict) };
+        let request = Converse {
+            by: self.by.clone(),
+            intent,
+            message,
+            key: key.map(RequestKey::Strict),
+            extras: Default::default(),
+        };
         match self.hub.decide(Command::Converse(request)).await? {
             Outcome::Accepted(accepted) => Ok(accepted),
             _ => Err(RefusalKind::Internal.because("A message was accepted without a task.")),

@@ -149,6 +149,11 @@ impl Operator {
                 "It wakes by itself. To end it instead",
                 format!("parlor cancel {short}"),
             ),
+            Reason::Remote => Link::last(
+                words,
+                "It goes on when the stranger does. To end it instead",
+                format!("parlor cancel {short}"),
+            ),
             Reason::Backoff => {
                 let advice = match &task.attempts.last_fault {
                     Some(fault) if fault.code == "budget" => "Once it is raised, to go on now",

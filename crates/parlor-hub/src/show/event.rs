@@ -1,5 +1,7 @@
+use std::time::Duration;
+
 use parlor_board::words::{count, headline, span};
-use parlor_board::{Addressee, By, Closure, Event, What, text_of};
+use parlor_board::{Addressee, By, Closure, Event, Mishap, What, text_of};
 use parlor_wire as wire;
 
 use super::{actor, addressee, build, fate, fault, parts, state, worker};
@@ -32,6 +34,19 @@ pub(crate) fn event(event: &Event) -> wire::Event {
         What::Asking(Some(asking)) => shown.question = Some(asking.question.to_string()),
         What::ChildStarted { key, child, .. } | What::ChildEnded { key, child, .. } => {
             (shown.key, shown.other_task) = (Some(key.clone()), Some(child.to_string()));
+        }
+        What::Work(work) => {
+            shown.work = Some(build!(wire::Work {
+                id: work.id.clone(),
+                kind: work.kind.clone(),
+                name: work.name.clone(),
+                input: work.input.clone(),
+                output: work.output.clone(),
+                failed: work.failed,
+                took_ms: work.took_ms,
+                input_tokens: work.input_tokens,
+                output_tokens: work.output_tokens,
+            }));
         }
         What::Retried(task) => shown.other_task = Some(task.to_string()),
         What::StepSaved(key)
@@ -127,6 +142,27 @@ fn words(event: &Event) -> (&'static str, String) {
         What::HoldReleased(name) => ("hold_released", format!("released the hold `{name}`")),
         What::Sleeping { until, .. } => {
             ("sleeping", format!("sleeps for {}", span(until.since(event.at))))
+        }
+        What::AwaitingRemote(words) => ("remote", format!("waits for {words}")),
+        What::Work(work) => {
+            let (kind, name) = (&work.kind, &work.name);
+            let took = span(Duration::from_millis(work.took_ms));
+            match &work.output {
+                None => ("work_started", format!("called the {kind} {name}")),
+                Some(why) if work.failed => {
+                    ("work", format!("the {kind} {name} failed: {}", headline(why, 300)))
+                }
+                Some(_) => ("work", format!("the {kind} {name} answered in {took}")),
+            }
+        }
+        What::Delivery { name, courier, mishap } => {
+            let what = format!("the {courier} delivery `{name}`");
+            let text = match mishap {
+                Mishap::Retrying(why) => format!("{what} failed, and will be tried again: {why}"),
+                Mishap::GaveUp(why) => format!("{what} was given up: {why}"),
+                Mishap::Recovered => format!("{what} got through"),
+            };
+            ("delivery", text)
         }
         What::Paused => ("paused", format!("paused by {}", who(by))),
         What::Resumed => ("resumed", format!("resumed by {}", who(by))),

@@ -82,6 +82,9 @@ impl Standings {
             }
             Reason::Hold => format!("waits for the hold `{}`", waits.holds.join("`, `")),
             Reason::Timer => format!("sleeps for another {}", until(waits.until)),
+            Reason::Remote => {
+                format!("waits for {}", waits.remote.as_ref().map_or("", |remote| &remote.words))
+            }
             Reason::Backoff => {
                 let why =
                     task.attempts.last_fault.as_ref().map(|fault| headline(&fault.message, 200));

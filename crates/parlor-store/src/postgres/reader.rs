@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use parlor_board::{Event, Key, Memo, Question, Record, Task, TaskId, Timestamp};
+use parlor_board::{Event, Key, Memo, Note, Question, Record, Task, TaskId, Timestamp};
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::pool::{Params, Pool};
 use super::rows::{self, body, escape, only, task_id, unescape, unsigned};
-use crate::layout::{PAGE_BYTES, parse_reason, parse_state, signed, unpack};
+use crate::layout::{PAGE_BYTES, between, parse_reason, parse_state, signed, unpack};
 use crate::task_sql::{self, Dialect, Value};
 use crate::{Cursor, IdKind, QuestionQuery, Reader, Result, Tally, TaskQuery};
 
@@ -104,6 +104,21 @@ impl Reader for PostgresReader {
         self.select(sql, &[&format!("memo/{task}/")], |row| {
             let name = row.try_get::<_, &str>(0)?.splitn(4, '/').last().unwrap_or_default();
             Ok((unescape(name), unpack(body(row, 1)?)?))
+        })
+        .await
+    }
+
+    async fn notes(
+        &self,
+        prefix: String,
+        after: String,
+        limit: usize,
+    ) -> Result<Vec<(String, Note)>> {
+        let sql = "SELECT substr(key, 6), body FROM records
+                   WHERE key > 'note/' || $1 AND key < 'note/' || $2 ORDER BY key LIMIT $3";
+        let (after, before) = between(prefix, after);
+        self.select(sql, &[&escape(&after), &escape(&before), &signed(limit)], |row| {
+            Ok((unescape(row.try_get(0)?), unpack(body(row, 1)?)?))
         })
         .await
     }

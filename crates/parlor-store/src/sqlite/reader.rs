@@ -2,12 +2,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use parlor_board::{Event, Key, Memo, Question, Record, Stored, Task, TaskId, Timestamp};
+use parlor_board::{Event, Key, Memo, Note, Question, Record, Stored, Task, TaskId, Timestamp};
 use rusqlite::{Connection, Row, ToSql, params};
 use tokio::sync::Semaphore;
 
 use super::rows::{self, body, id, select};
-use crate::layout::{PAGE_BYTES, parse_reason, parse_state, signed, unpack};
+use crate::layout::{PAGE_BYTES, between, parse_reason, parse_state, signed, unpack};
 use crate::task_sql::{self, Dialect, Value};
 use crate::{Cursor, IdKind, QuestionQuery, Reader, Result, Tally, TaskQuery};
 
@@ -157,6 +157,23 @@ impl Reader for SqliteReader {
         let sql = "SELECT key, body FROM memos WHERE task = (SELECT row FROM tasks WHERE id = ?)";
         self.read(move |connection| {
             select(connection, sql, params![task.to_string()], |row| {
+                Ok((row.get(0)?, record(row, 1)?))
+            })
+        })
+        .await
+    }
+
+    async fn notes(
+        &self,
+        prefix: String,
+        after: String,
+        limit: usize,
+    ) -> Result<Vec<(String, Note)>> {
+        let sql = "SELECT key, body FROM records
+                   WHERE kind = 'note' AND key > ?1 AND key < ?2 ORDER BY key LIMIT ?3";
+        let (after, before) = between(prefix, after);
+        self.read(move |connection| {
+            select(connection, sql, params![after, before, signed(limit)], |row| {
                 Ok((row.get(0)?, record(row, 1)?))
             })
         })

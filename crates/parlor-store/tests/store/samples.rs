@@ -28,7 +28,13 @@ fn by(name: &str) -> By {
 pub fn task(number: u128) -> Task {
     let rules = Rules { agents: [("editor".into(), Policy::default())].into(), ..Rules::default() };
     let intent = Intent::Submit(Submit { agent: "editor".to_owned(), ..Submit::default() });
-    let request = Converse { by: by("owner"), intent, message: Message::text(ODD), key: None };
+    let request = Converse {
+        by: by("owner"),
+        intent,
+        message: Message::text(ODD),
+        key: None,
+        extras: Default::default(),
+    };
     let (now, random) = (Timestamp(number as i64), &mut || number);
     let context = Context { records: &Nothing, rules: &rules, now, random };
     let writes = decide(context, &Command::Converse(request)).ok().unwrap().writes;

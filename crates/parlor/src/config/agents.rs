@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use parlor_agents::Kind;
 use parlor_board::{Budget, DailyCap, Policy};
-use parlor_hub::{Role, Skill};
+use parlor_hub::{Role, Settings, Skill};
 
+use super::kinds::KINDS;
 use super::reader::Table;
 use super::{Agent, Error, STATE_FOLDER, values};
 use crate::serve::DOORS;
@@ -16,6 +17,7 @@ const COMMON: &[&str] = &[
     "skills",
     "doors",
     "anonymous",
+    "show_work",
     "calls",
     "concurrency",
     "attempts",
@@ -26,32 +28,25 @@ const COMMON: &[&str] = &[
     "budget",
     "daily",
 ];
-/// Each kind, with the keys that only it takes.
-const KINDS: [(&str, &[&str]); 4] = [
-    ("demo", &["pace"]),
-    ("command", &["command", "env"]),
-    ("worker", &["command", "env"]),
-    ("human", &[]),
-];
 const MOMENT: Duration = Duration::from_millis(1);
 
-pub(super) fn read(name: &str, table: &Table<'_>, agents: &[&str]) -> Result<Agent, Error> {
-    let kind_name =
-        table.parsed("kind", |kind| values::one_of("kind", kind, &KINDS.map(|(kind, _)| kind)))?;
-    let possible =
-        KINDS.iter().filter(|(kind, _)| kind_name.as_ref().is_none_or(|given| given == kind));
-    let own_keys = possible.flat_map(|(_, keys)| keys.iter());
+/// `top` is the whole file, for kinds that name other tables.
+pub(super) fn read(
+    name: &str,
+    table: &Table<'_>,
+    top: &Table<'_>,
+    agents: &[&str],
+) -> Result<Agent, Error> {
+    let names: Vec<&str> = KINDS.iter().map(|kind| kind.name).collect();
+    let given = table.parsed("kind", |kind| values::one_of("kind", kind, &names))?;
+    let spec = KINDS.iter().find(|kind| given.as_deref() == Some(kind.name));
+    let possible = KINDS.iter().filter(|kind| spec.is_none_or(|spec| spec.name == kind.name));
+    let own_keys = possible.flat_map(|kind| kind.keys.iter().copied().flatten());
     table.only(&COMMON.iter().chain(own_keys).copied().collect::<Vec<_>>())?;
-    let kind_name = kind_name.ok_or_else(|| table.missing("kind", "\"command\""))?;
-    let kind = match kind_name.as_str() {
-        "demo" => Kind::Demo { pace: table.duration("pace", Duration::ZERO)?.unwrap_or_default() },
-        "command" => Kind::Command(
-            values::program(table)?.ok_or_else(|| table.missing("command", "[\"./agent.sh\"]"))?,
-        ),
-        "worker" => Kind::Worker(values::program(table)?),
-        _ => Kind::Human,
-    };
-    Ok(Agent { role: role(name, kind_name, &kind, table)?, policy: policy(table, agents)?, kind })
+    let spec = spec.ok_or_else(|| table.missing("kind", "\"command\""))?;
+    let kind = (spec.read)(table, top)?;
+    let role = role(name, spec.name.to_owned(), &kind, table)?;
+    Ok(Agent { role, policy: policy(table, agents)?, kind })
 }
 
 fn role(name: &str, kind_name: String, kind: &Kind, table: &Table<'_>) -> Result<Role, Error> {
@@ -79,6 +74,8 @@ fn role(name: &str, kind_name: String, kind: &Kind, table: &Table<'_>) -> Result
         produces: media,
         doors: doors.map(|door| (door.name.to_owned(), (door.path)(name))).collect(),
         anonymous: table.flag("anonymous")?.unwrap_or(false),
+        show_work: table.flag("show_work")?.unwrap_or(false),
+        settings: Settings::default(),
         takes_workers: matches!(kind, Kind::Worker(_)),
         log: matches!(kind, Kind::Worker(Some(_))).then(|| log.display().to_string()),
     })

@@ -1,6 +1,7 @@
 //! `parlor.toml`.
 
 mod agents;
+mod kinds;
 mod notifiers;
 mod reader;
 mod server;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use parlor_agents::{Kind, Program};
 use parlor_board::{NoticePolicy, Policy};
-use parlor_hub::{Role, Schedule, Timing};
+use parlor_hub::{Role, Schedule, Settings, Timing};
 
 pub use notifiers::{Format, Target};
 use reader::Table;
@@ -32,6 +33,8 @@ pub struct Config {
     pub agents: BTreeMap<String, Agent>,
     pub schedules: BTreeMap<String, Schedule>,
     pub notifiers: BTreeMap<String, (NoticePolicy, Target)>,
+    /// For the doors.
+    pub settings: Settings,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +67,7 @@ impl Config {
 
         let tables = top.named_tables("agents")?;
         let names: Vec<&str> = tables.iter().map(|(name, _)| name.as_str()).collect();
-        let agents = each(&tables, |name, table| agents::read(name, table, &names))?;
+        let agents = each(&tables, |name, table| agents::read(name, table, &top, &names))?;
         if agents.is_empty() {
             let message = format!(
                 "{} has no agents. Add a table such as [agents.summarizer], with `kind = \"demo\"`.",
@@ -76,6 +79,7 @@ impl Config {
             server: server::read(&top.table("server")?, &agents)?,
             schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,
             notifiers: each(&top.named_tables("notify")?, |_, table| notifiers::read(table))?,
+            settings: Settings::default(),
             agents,
             folder: source.folder.clone(),
         })

@@ -12,12 +12,13 @@ mod up;
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::Arc;
 
 use axum::Router;
 pub use check::check;
 pub use init::init;
 pub use migrate::migrate;
-use parlor_hub::Hub;
+use parlor_hub::{Courier, Hub};
 pub use running::{Running, start_demo};
 pub use up::up;
 
@@ -28,11 +29,23 @@ pub struct Door {
     /// Where an agent answers at this door.
     pub path: fn(&str) -> String,
     routes: fn(Hub) -> Router,
+    /// Carries the subscriptions that name this door.
+    courier: Option<fn() -> Arc<dyn Courier>>,
 }
 
 pub const DOORS: &[Door] = &[
-    Door { name: parlor_a2a::NAME, path: parlor_a2a::path, routes: parlor_a2a::routes },
-    Door { name: parlor_nlip::NAME, path: parlor_nlip::path, routes: parlor_nlip::routes },
+    Door {
+        name: parlor_a2a::NAME,
+        path: parlor_a2a::path,
+        routes: parlor_a2a::routes,
+        courier: None,
+    },
+    Door {
+        name: parlor_nlip::NAME,
+        path: parlor_nlip::path,
+        routes: parlor_nlip::routes,
+        courier: None,
+    },
 ];
 
 #[derive(Debug)]

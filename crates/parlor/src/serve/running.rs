@@ -94,6 +94,11 @@ fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>, tenancy: &Tenancy
             .iter()
             .map(|(name, (_, target))| (name.clone(), notifiers::new(target, launcher)))
             .collect(),
+        couriers: DOORS
+            .iter()
+            .filter_map(|door| Some((door.name.to_owned(), door.courier?())))
+            .collect(),
+        settings: config.settings.clone(),
         edge: Edge {
             local_url: url.to_owned(),
             public_url: server.public_url.clone(),

@@ -1,5 +1,7 @@
 //! Who is asking.
 
+mod admit;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -7,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, StatusCode, header};
 use parlor_board::{Actor, By, Fingerprint, TurnId};
+use parlor_net::Arrival;
 
 use crate::{Hub, Operator, lock};
 
@@ -89,7 +92,8 @@ impl Hub {
         Grant { token, hub: self.clone() }
     }
 
-    pub fn authenticate(&self, headers: &HeaderMap) -> Result<Principal, Denied> {
+    pub async fn authenticate(&self, arrival: &Arrival) -> Result<Principal, Denied> {
+        let headers = &arrival.headers;
         let denied = |message: &str| Denied {
             status: StatusCode::UNAUTHORIZED,
             message: message.to_owned(),

@@ -2,27 +2,43 @@
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use parlor_hub::board::{Runner, TurnId};
-use parlor_hub::{Assignment, Connection, Hub, Order, RunnerSpec};
+use parlor_board::{
+    self as board, Command, Key, Memo, MemoBody, MemoKind, Outcome, Refusal, Remote, Runner, Scope,
+    Subscribe, TaskId, ThreadId, Trigger, TurnId, Work,
+};
 use parlor_wire::frames::{Ask, Reply, Report, Turn};
 use parlor_wire::{Answer, Fault};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use crate::{Assignment, Connection, Hub, Notes, Order, Parcel, RunnerSpec, Undelivered, lock};
+
+pub(crate) const COURIER: &str = "agent";
+
+/// The agents that run in this hub now, by name.
+pub(crate) type Locals = Mutex<HashMap<String, Weak<dyn Agent>>>;
+
 #[async_trait]
-pub(crate) trait Agent: Send + Sync {
+pub trait Agent: Send + Sync {
     /// Gives the report that ends the turn, on either side: `?` ends a turn early.
     async fn run(&self, turn: &LocalTurn) -> Result<Report, Report>;
+
+    /// Follows the end of a task that called [`LocalTurn::on_end`], however it ended, at least once.
+    async fn clean_up(&self, _hub: &Hub, _parcel: &Parcel<'_>) -> Result<(), Undelivered> {
+        Ok(())
+    }
 }
 
-pub(crate) struct LocalTurn {
+pub struct LocalTurn {
     pub hub: Hub,
     pub id: TurnId,
     pub frame: Turn,
@@ -30,13 +46,13 @@ pub(crate) struct LocalTurn {
     pub stop: CancellationToken,
 }
 
-pub(crate) fn fault(code: &str, message: impl Into<String>) -> Fault {
+pub fn fault(code: &str, message: impl Into<String>) -> Fault {
     let mut fault = Fault::default();
     (fault.code, fault.message) = (code.to_owned(), message.into());
     fault
 }
 
-pub(crate) fn retry(code: &str, message: impl Into<String>) -> Report {
+pub fn retry(code: &str, message: impl Into<String>) -> Report {
     Report::Retry { error: fault(code, message), after_ms: None }
 }
 
@@ -75,6 +91,55 @@ impl LocalTurn {
         Ok(result)
     }
 
+    /// Records a call to a model, a tool or a stranger, which also shows that the turn advances.
+    pub async fn work(&self, work: Work) {
+        let report = board::Report::Work(work);
+        self.hub.tell(Command::Report { turn: self.id, number: None, report }).await;
+    }
+
+    /// Ends the turn until [`Hub::signal`] brings word under `key`, or gives None after `longest`.
+    /// `words` go after "waits for".
+    pub async fn await_remote(
+        &self,
+        key: &str,
+        words: &str,
+        longest: Duration,
+    ) -> Result<Option<Value>, Report> {
+        if let Some(word) = self.frame.steps.get(key) {
+            return Ok(Some(word.clone()));
+        }
+        let remote = Remote { key: key.to_owned(), words: words.to_owned() };
+        let report = board::Report::Remote(remote, longest);
+        if self.command(Command::Report { turn: self.id, number: None, report }).await?
+            == Outcome::Pending
+        {
+            return Err(Report::Suspend);
+        }
+        let key = Key::Memo(self.id.task, MemoKind::Step, key.to_owned());
+        let memo = self.hub.patiently(|| self.hub.record::<Memo>(key.clone())).await;
+        Ok(match memo.map_err(failed)?.map(|memo| memo.body) {
+            Some(MemoBody::Step(word)) => Some(word),
+            _ => None,
+        })
+    }
+
+    /// Has [`Agent::clean_up`] called with `target` once the task has ended. The last target stands.
+    pub async fn on_end(&self, target: Value) -> Result<(), Report> {
+        let (name, courier) = ("clean-up".to_owned(), COURIER.to_owned());
+        let order = Subscribe { name, courier, target, on: Trigger::End };
+        self.command(Command::Subscribe(self.id.task, order)).await.map(drop)
+    }
+
+    /// What the agent keeps from one task of this thread to the next.
+    pub fn thread_notes(&self, space: &str) -> Notes {
+        let thread = ThreadId::parse(&self.frame.thread);
+        self.hub.notes(&thread.map_or(Scope::Task(self.id.task), Scope::Thread), space)
+    }
+
+    async fn command(&self, command: Command) -> Result<Outcome, Report> {
+        self.hub.enqueue(command).await.await.map_err(failed)
+    }
+
     /// A question that expires fails the task.
     pub async fn ask(&self, ask: Ask) -> Result<Answer, Report> {
         match self.request(Report::Ask(ask)).await? {
@@ -87,12 +152,35 @@ impl LocalTurn {
     }
 }
 
-pub(crate) async fn attach(hub: &Hub, agent: &str, slots: u32) -> Connection {
+/// Ends a turn that the hub itself could not serve.
+pub fn failed(refusal: Refusal) -> Report {
+    match refusal.kind {
+        board::RefusalKind::Unavailable => Report::Abandon,
+        kind => Report::Fail { message: None, error: Some(fault(kind.as_str(), refusal.message)) },
+    }
+}
+
+impl Hub {
+    /// Brings word from a stranger to [`LocalTurn::await_remote`], now or when it is next called.
+    pub async fn signal(&self, task: TaskId, key: &str, value: Value) -> Result<(), Refusal> {
+        self.decide(Command::Signal { task, key: key.to_owned(), value }).await.map(drop)
+    }
+}
+
+pub(crate) async fn clean_up(hub: &Hub, parcel: &Parcel<'_>) -> Result<(), Undelivered> {
+    let name = parcel.visit.agent();
+    let agent = lock(&hub.0.locals).get(name).and_then(Weak::upgrade);
+    let agent = agent.ok_or_else(|| Undelivered::Later(format!("{name} does not run here")))?;
+    agent.clean_up(hub, parcel).await
+}
+
+pub async fn attach(hub: &Hub, agent: &str, runs: &Arc<dyn Agent>, slots: u32) -> Connection {
+    lock(&hub.0.locals).insert(agent.to_owned(), Arc::downgrade(runs));
     let runner = Runner { name: "the hub".to_owned(), version: None, local: true };
     hub.attach(RunnerSpec { agent: agent.to_owned(), slots, runner }, &[]).await.0
 }
 
-pub(crate) async fn drive(
+pub async fn drive(
     hub: Hub,
     connection: Connection,
     agent: Arc<dyn Agent>,

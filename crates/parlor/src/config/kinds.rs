@@ -1,0 +1,38 @@
+//! The kinds of agent, and the keys that only they take.
+
+use std::time::Duration;
+
+use parlor_agents::Kind;
+
+use super::reader::Table;
+use super::{Error, values};
+
+pub(super) struct Spec {
+    pub name: &'static str,
+    /// In groups, since kinds share some.
+    pub keys: &'static [&'static [&'static str]],
+    /// Takes the agent's table, and the whole file.
+    pub read: fn(&Table<'_>, &Table<'_>) -> Result<Kind, Error>,
+}
+
+pub(super) const PROGRAM: &[&str] = &["command", "env"];
+
+pub(super) const KINDS: &[Spec] = &[
+    Spec { name: "demo", keys: &[&["pace"]], read: demo },
+    Spec { name: "command", keys: &[PROGRAM], read: command },
+    Spec {
+        name: "worker",
+        keys: &[PROGRAM],
+        read: |table, _| values::program(table).map(Kind::Worker),
+    },
+    Spec { name: "human", keys: &[], read: |_, _| Ok(Kind::Human) },
+];
+
+fn demo(table: &Table<'_>, _: &Table<'_>) -> Result<Kind, Error> {
+    Ok(Kind::Demo { pace: table.duration("pace", Duration::ZERO)?.unwrap_or_default() })
+}
+
+fn command(table: &Table<'_>, _: &Table<'_>) -> Result<Kind, Error> {
+    let program = values::program(table)?;
+    program.map(Kind::Command).ok_or_else(|| table.missing("command", "[\"./agent.sh\"]"))
+}
