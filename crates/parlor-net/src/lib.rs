@@ -5,6 +5,7 @@ pub mod body;
 pub mod json;
 pub mod outbound;
 pub mod sse;
+pub mod sse_reader;
 pub mod text;
 
 pub use arrival::{Arrival, Peer};

@@ -32,6 +32,11 @@ impl Event {
         Self(format!("data: {json}\n\n"))
     }
 
+    /// For a protocol's own marker, which is one line and not JSON.
+    pub fn marker(line: &'static str) -> Self {
+        Self(format!("data: {line}\n\n"))
+    }
+
     #[must_use]
     pub fn named(self, name: &'static str) -> Self {
         Self(format!("event: {name}\n{}", self.0))
