@@ -175,6 +175,22 @@ def test_a_retry_keeps_answers_and_completed_children_and_calls_the_failed_one_a
     assert hub.lines("ran") == ["good", "bad", "bad"]
 
 
+def test_a_retry_keeps_the_files_that_its_kept_steps_made(hub):
+    hub.start(shell("main"))
+    draw = """parlor step draw -- sh -c 'echo drew >> ran; echo ink > "$PARLOR_OUT/art.txt"'"""
+    task = hub.reach(hub.send("main", f"{draw}; [ -e open ]"), "failed")["id"]
+    hub.write("open", "")
+    again = hub.reach(hub.json("retry", task)["id"], "completed")
+    assert [artifact["name"] for artifact in again["artifacts"]] == ["art.txt"]
+    assert hub.lines("ran") == ["drew"]
+
+
+def test_a_script_fails_with_its_refusal_as_the_cause(hub):
+    hub.start(shell("main") + shell("other"))
+    failed = hub.reach(hub.send("main", "parlor call key other text"), "failed")
+    assert "may not call `other`" in failed["error"]["message"]
+
+
 def test_a_reload_drops_no_work_whether_the_file_is_good_or_bad(hub):
     def versioned(word):
         return shell("main", "concurrency = 1", f'env = {{ WORD = "{word}" }}')

@@ -147,6 +147,8 @@ def test_a_full_disk_refuses_writes_keeps_reads_and_recovers(hub):
     ):
         assert (refused.status_code, refused.json()["error"]["code"]) == (503, "unavailable")
         assert "full" in refused.json()["error"]["message"]
+    sent = hub.run("send", "summarizer", DOCUMENT, status=1)
+    assert "full" in sent.stderr and len(sent.stderr.splitlines()) == 1
     assert hub.http.get(f"{hub.url}/readyz").status_code == 503
     hub.write("go", "")
     until((hub.folder / "finished").exists)

@@ -25,7 +25,10 @@ pub fn check_ruling(board: &Board, command: &Command, ruling: Result<&Decision, 
         *seq += 1;
         assert_eq!(event.seq, *seq, "a gap in the events of {:?}", event.task);
         if board.get::<Task>(&Key::Task(event.task)).is_some_and(|task| !task.is_live()) {
-            assert!(matches!(event.what, What::Retried(_)), "{event:?} came after the end");
+            assert!(
+                matches!(event.what, What::Retried(_) | What::Delivery { .. }),
+                "{event:?} came after the end"
+            );
         }
     }
     for (key, after) in &decision.writes {

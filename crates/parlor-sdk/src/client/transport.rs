@@ -14,6 +14,8 @@ use crate::{Error, lock};
 
 /// How long the hub may say nothing before the connection is taken for dead.
 pub(super) const SILENCE: Duration = Duration::from_secs(30);
+/// A hub that is there, and for this long cannot store anything, has a reason that its user must hear.
+const LASTING_REFUSAL: Duration = Duration::from_secs(5);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -161,7 +163,19 @@ impl Transport {
         path: &[&str],
         body: &impl Serialize,
     ) -> Result<T, Error> {
-        self.persist(|| self.promptly(self.post_once(path, Some(body)))).await
+        let (mut outage, mut first_refused) = (None, None);
+        loop {
+            let error = match self.promptly(self.post_once(path, Some(body))).await {
+                Err(error) => error,
+                done => return done,
+            };
+            first_refused = error.code().and(first_refused.or(Some(Instant::now())));
+            let is_lasting = first_refused.is_some_and(|first| first.elapsed() > LASTING_REFUSAL);
+            if is_lasting || !self.tolerates(&error, &mut outage) {
+                return Err(error);
+            }
+            pause(&outage).await;
+        }
     }
 
     /// It has no time limit, since giving up would leave the outcome unknown.

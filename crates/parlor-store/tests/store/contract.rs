@@ -37,6 +37,7 @@ on_both_stores! {
     live_tasks_are_counted,
     questions_are_listed_oldest_first,
     ids_are_completed,
+    notes_are_listed_under_their_prefix,
     events_are_read_by_task_and_by_commit,
     a_page_of_events_is_bounded_in_bytes,
     blobs_are_named_by_their_content,
@@ -70,6 +71,21 @@ async fn records_read_back_as_written(store: &mut Store) {
     let (gone, changed) = ((bookmark(ODD, 0).0, None), bookmark("", 3));
     save(store, &[gone.clone(), changed.clone()], &[]).await;
     assert_eq!(store.reader.get(vec![gone.0, changed.0]).await.unwrap(), [None, changed.1]);
+}
+
+async fn notes_are_listed_under_their_prefix(store: &mut Store) {
+    let odd = format!("hub/a/{ODD}");
+    let note = Note { value: json!(ODD), task: None, expires_at: None };
+    let keys = ["hub/a/2", &odd, "hub/a/1", "hub/a0", "hub/a-b/1", "hub/ab/1"];
+    let entries = keys.map(|key| (Key::Note(key.to_owned()), Some(note.clone().into_record())));
+    save(store, &entries, &[]).await;
+    for (after, limit, expected) in
+        [("", 9, vec!["hub/a/1", "hub/a/2", &odd]), ("hub/a/1", 1, vec!["hub/a/2"])]
+    {
+        let found = store.reader.notes("hub/a/".to_owned(), after.to_owned(), limit).await.unwrap();
+        assert_eq!(found.iter().map(|(key, _)| key).collect::<Vec<_>>(), expected);
+        assert_eq!(found[0].1, note);
+    }
 }
 
 async fn a_stale_write_fails_the_whole_commit(store: &mut Store) {

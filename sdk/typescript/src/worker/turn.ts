@@ -200,7 +200,8 @@ export class Turn {
     const fault = "error" in ending ? ending.error : undefined;
     if (fault) {
       const words = fault.code === "Retry" ? fault.message : fault.detail;
-      say(`Turn ${this.#ref.turn} of task ${this.#ref.task} ends with \`${ending.op}\`: ${words ?? ""}`);
+      const turn = `Turn ${this.#ref.turn} of task ${this.#ref.task}`;
+      say(`${turn} ends with \`${ending.op}\`: ${words?.slice(0, 4_000) ?? ""}`);
     }
     const what = ending.op === "complete" ? "The handler's result" : "The end of the turn";
     const reply = await this.#send(ending, what, true);

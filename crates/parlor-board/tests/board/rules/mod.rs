@@ -8,6 +8,7 @@ mod notices;
 mod operating;
 mod parking;
 mod questions;
+mod records;
 mod replay;
 mod trees;
 mod turns;

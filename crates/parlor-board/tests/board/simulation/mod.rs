@@ -65,7 +65,7 @@ fn check_nothing_is_left(board: &Board) {
             Record::Agent(agent) => agent.running.is_empty(),
             Record::Outbox(outbox) => **outbox == Outbox::default(),
             Record::Hold(_) | Record::Receipt(_) => false,
-            Record::Memo(_) | Record::Schedule(_) | Record::Nodes(_) | Record::Bookmark(_) => true,
+            _ => true,
         };
         assert!(is_clear, "left over: {record:?}");
     }
