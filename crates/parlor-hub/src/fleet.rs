@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parlor_board::Rules;
+use parlor_net::outbound::Guard;
 
 use crate::{Courier, Notifier, Settings, Timing};
 
@@ -15,6 +16,8 @@ pub struct Fleet {
     pub notifiers: BTreeMap<String, Arc<dyn Notifier>>,
     pub couriers: BTreeMap<String, Arc<dyn Courier>>,
     pub edge: Edge,
+    /// For calling addresses that strangers supply.
+    pub guard: Guard,
     /// What each door has been told for the whole hub.
     pub settings: Settings,
 }

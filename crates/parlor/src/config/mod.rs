@@ -4,6 +4,7 @@ mod agents;
 mod kinds;
 mod notifiers;
 mod reader;
+mod remote;
 mod server;
 mod source;
 mod values;
@@ -76,9 +77,9 @@ impl Config {
             return Err(Error(message));
         }
         Ok(Self {
-            server: server::read(&top.table("server")?, &agents)?,
+            server: server::read(&top, &agents)?,
             schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,
-            notifiers: each(&top.named_tables("notify")?, |_, table| notifiers::read(table))?,
+            notifiers: each(&top.named_tables("notify")?, |_, table| notifiers::read(table, &top))?,
             settings: Settings::default(),
             agents,
             folder: source.folder.clone(),

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use parlor_agents::Program;
 use parlor_board::{NoticeKind, NoticePolicy};
-use url::Url;
+use parlor_net::outbound::Remote;
 
 use super::reader::Table;
-use super::{Error, values};
+use super::{Error, remote, values};
 
 const KINDS: [(&str, NoticeKind); 3] = [
     ("question", NoticeKind::Question),
@@ -20,7 +19,7 @@ const FORMATS: [(&str, Format); 3] =
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
-    Webhook { url: Url, headers: HeaderMap, format: Format },
+    Webhook { remote: Remote, format: Format },
     Command(Program),
 }
 
@@ -38,16 +37,16 @@ fn named<T: Copy>(what: &str, given: &str, known: [(&str, T); 3]) -> Result<T, S
     })
 }
 
-pub(super) fn read(table: &Table<'_>) -> Result<(NoticePolicy, Target), Error> {
-    let own: &[&str] = match (table.has("url"), table.has("command")) {
+pub(super) fn read(table: &Table<'_>, top: &Table<'_>) -> Result<(NoticePolicy, Target), Error> {
+    let own = match (table.has("url"), table.has("command")) {
         (true, true) => {
             return Err(table.error("command", "A notifier has a `url` or a `command`, not both"));
         }
-        (true, false) => &["url", "headers", "format"],
-        (false, true) => &["command", "env"],
-        (false, false) => &["url", "headers", "format", "command", "env"],
+        (true, false) => [remote::KEYS, &["format"]].concat(),
+        (false, true) => vec!["command", "env"],
+        (false, false) => [remote::KEYS, &["format", "command", "env"]].concat(),
     };
-    table.only(&[own, &["on", "group"]].concat())?;
+    table.only(&[&own[..], &["on", "group"]].concat())?;
     let policy = NoticePolicy {
         on: table
             .list("on", |kind| named("kind of notice", kind, KINDS))?
@@ -57,20 +56,8 @@ pub(super) fn read(table: &Table<'_>) -> Result<(NoticePolicy, Target), Error> {
     if let Some(program) = values::program(table)? {
         return Ok((policy, Target::Command(program)));
     }
-    let url = table
-        .parsed("url", values::web_url)?
-        .ok_or_else(|| table.missing("url", "\"https://example.com/hook\""))?;
+    let remote = remote::read(table, top, remote::WEB)?;
     let format =
         table.parsed("format", |format| named("format", format, FORMATS))?.unwrap_or(Format::Json);
-    let header = |(name, value): (String, String)| {
-        let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
-        header.ok_or_else(|| {
-            table.error(
-                "headers",
-                &format!("The header {name:?} has a character that HTTP does not allow"),
-            )
-        })
-    };
-    let headers = table.map("headers")?.into_iter().map(header).collect::<Result<_, _>>()?;
-    Ok((policy, Target::Webhook { url, headers, format }))
+    Ok((policy, Target::Webhook { remote, format }))
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use parlor_board::Rules;
 use parlor_board::words::clip;
+use parlor_net::outbound::Guard;
 
 use super::reader::Table;
-use super::{Agent, Error, values};
+use super::{Agent, Error, remote, values};
 
 const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7410);
@@ -22,6 +23,7 @@ pub struct Server {
     pub lease: Duration,
     pub drain: Duration,
     pub max_body: usize,
+    pub guard: Guard,
     pub services: Services,
 }
 
@@ -68,7 +70,8 @@ pub fn resolve(address: &str) -> Result<SocketAddr, String> {
     })
 }
 
-pub(super) fn read(table: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<Server, Error> {
+pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<Server, Error> {
+    let table = &top.table("server")?;
     table.only(&[
         "listen",
         "public_url",
@@ -77,6 +80,7 @@ pub(super) fn read(table: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Resul
         "lease",
         "drain",
         "max_body",
+        "allow_private",
         "board",
         "blobs",
         "bus",
@@ -105,6 +109,7 @@ pub(super) fn read(table: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Resul
             .unwrap_or(Rules::default().lease),
         drain: table.duration("drain", Duration::ZERO)?.unwrap_or(Duration::from_secs(10)),
         max_body: table.parsed("max_body", max_body)?.unwrap_or(16 << 20),
+        guard: remote::guard(top)?,
         services: services(table)?,
     })
 }

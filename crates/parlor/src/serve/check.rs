@@ -22,12 +22,12 @@ pub fn check(config: Option<&Path>) -> Result<(), Error> {
         say(format!("warning: cannot listen on {} now: {error}.", config.server.listen));
     }
     for (name, (_, target)) in &config.notifiers {
-        if let Target::Webhook { url, .. } = target
-            && let Err(error) = reach(url)
+        if let Target::Webhook { remote, .. } = target
+            && let Err(error) = reach(remote.url())
         {
             say(format!(
                 "warning: [notify.{name}] cannot reach {}: {error}.",
-                url.host_str().unwrap_or_default()
+                remote.url().host_str().unwrap_or_default()
             ));
         }
     }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use axum::http::{HeaderValue, header};
 use parlor_agents::Launcher;
 use parlor_hub::{Notification, Notifier};
 use serde_json::json;
@@ -28,15 +27,17 @@ impl Notifier for Configured {
                 let env = [("PARLOR_TEXT", text.into())];
                 self.launcher.run(program, format!("{whole}\n").as_bytes(), &env).await
             }
-            Target::Webhook { url, headers, format } => {
+            Target::Webhook { remote, format } => {
                 let (media_type, body) = match format {
                     Format::Json => ("application/json", whole),
                     Format::Text => ("text/plain; charset=utf-8", text.clone()),
                     Format::Slack => ("application/json", for_slack(text)),
                 };
-                let mut headers = headers.clone();
-                headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
-                parlor_net::outbound::post(url, headers, body).await
+                let request = remote.post(remote.url().clone()).header("content-type", media_type);
+                match request.body(body).send().await.map_err(|error| error.to_string())?.status() {
+                    status if status.is_success() => Ok(()),
+                    status => Err(format!("the webhook answered {status}")),
+                }
             }
         }
     }

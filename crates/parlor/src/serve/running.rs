@@ -99,6 +99,7 @@ fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>, tenancy: &Tenancy
             .filter_map(|door| Some((door.name.to_owned(), door.courier?())))
             .collect(),
         settings: config.settings.clone(),
+        guard: server.guard.clone(),
         edge: Edge {
             local_url: url.to_owned(),
             public_url: server.public_url.clone(),
