@@ -7,6 +7,7 @@
 //! - Whatever runs turns calls [`Hub::attach`], and then uses the [`Connection`].
 
 mod access;
+mod answer_links;
 mod assignment;
 mod couriers;
 mod door;
@@ -32,16 +33,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use access::{Denied, Grant, Principal, ScriptTurn, new_token};
+pub use answer_links::AnswerLink;
 pub use assignment::Assignment;
 pub use couriers::{Courier, Parcel, Undelivered};
 pub use door::{Conversation, Talk, Update, Updates, View, Visit};
 pub use fleet::*;
 pub use notes::Notes;
 pub use notify::{Notification, Notifier};
-pub use operator::{Operator, TaskItem};
+pub use operator::{Exchange, HoldStanding, Operator, Search, TaskItem};
 pub use parlor_board as board;
 use parlor_board::{Command, Key, Outcome, Refusal, RefusalKind, Stored, Task, TaskId};
 use parlor_store::{Blobs, Reader, Store};
+pub use parlor_store::{Endings, Period};
 pub use reports::PendingReply;
 pub use runner::{Connection, Order, RunnerSpec};
 pub use schedules::Timing;

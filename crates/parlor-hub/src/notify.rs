@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parlor_board::words::count;
-use parlor_board::{Command, Digest, Notice, NoticeKind};
+use parlor_board::{Command, Digest, Notice, NoticeKind, QuestionId};
 use serde::Serialize;
 
 use crate::Hub;
@@ -36,12 +36,21 @@ struct Item {
     #[serde(flatten)]
     notice: Notice,
     command: String,
+    /// Answers the question.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    link: Option<String>,
 }
 
 pub(crate) async fn deliver(hub: Hub, name: String, digest: Digest) {
     let Some(notifier) = hub.fleet().notifiers.get(&name).cloned() else { return };
     let id = digest.id;
-    let error = match tokio::time::timeout(TIMEOUT, notifier.deliver(&compose(digest))).await {
+    let questions: Vec<_> = digest.samples.iter().filter_map(question_of).collect();
+    let attempt = async {
+        // Word of a question is worth sending even if its link cannot be stored.
+        let links = hub.make_answer_links(&name, &questions).await.unwrap_or_default();
+        notifier.deliver(&compose(digest, links)).await
+    };
+    let error = match tokio::time::timeout(TIMEOUT, attempt).await {
         Ok(result) => result.err(),
         Err(_) => Some(format!("it took more than {} seconds", TIMEOUT.as_secs())),
     };
@@ -51,14 +60,22 @@ pub(crate) async fn deliver(hub: Hub, name: String, digest: Digest) {
     hub.tell(Command::Delivered { notifier: name, digest: id, error }).await;
 }
 
-fn compose(Digest { id, questions, failures, stalls, samples, .. }: Digest) -> Notification {
+fn question_of(notice: &Notice) -> Option<QuestionId> {
+    notice.question.filter(|_| notice.kind == NoticeKind::Question)
+}
+
+fn compose(
+    Digest { id, questions, failures, stalls, samples, .. }: Digest,
+    links: Vec<String>,
+) -> Notification {
+    let mut links = links.into_iter();
     let item = |notice: Notice| {
         let command = match (notice.kind, notice.question, notice.task) {
             (NoticeKind::Question, Some(id), _) => format!("parlor answer {} ANSWER", id.short()),
             (_, _, Some(id)) => format!("parlor why {}", id.short()),
             _ => "parlor why".to_owned(),
         };
-        Item { notice, command }
+        Item { link: question_of(&notice).and_then(|_| links.next()), notice, command }
     };
     let notices: Vec<Item> = samples.into_iter().map(item).collect();
     let text = words([(questions, "question"), (failures, "failure"), (stalls, "stall")], &notices);
@@ -73,9 +90,11 @@ fn words(kinds: [(u64, &str); 3], notices: &[Item]) -> String {
         let counts: Vec<String> = present.map(|(number, noun)| count(number, noun)).collect();
         text = format!("Parlor: {}\n", counts.join(", "));
     }
-    for Item { notice, command } in notices {
+    for Item { notice, command, link } in notices {
         // It may be printed in a terminal, and holds an agent's words.
-        let entry = format!("{}\n  {command}\n", notice.text.replace(char::is_control, "\u{fffd}"));
+        let mut entry =
+            format!("{}\n  {command}\n", notice.text.replace(char::is_control, "\u{fffd}"));
+        entry.extend(link.as_ref().map(|link| format!("  {link}\n")));
         if text.len() + entry.len() > TEXT_BYTES {
             break;
         }

@@ -100,6 +100,8 @@ pub(crate) struct Origin {
     pub priority: i32,
     pub lane: String,
     pub created_at: i64,
+    /// In lower case, for searches.
+    pub title: String,
 }
 
 impl Origin {
@@ -113,6 +115,7 @@ impl Origin {
             priority: task.priority,
             lane: task.lane(),
             created_at: task.created_at.0,
+            title: task.title.to_lowercase(),
         }
     }
 }

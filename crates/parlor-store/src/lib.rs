@@ -11,6 +11,7 @@ pub mod postgres;
 mod query;
 pub mod s3;
 pub mod sqlite;
+mod survey;
 mod task_sql;
 
 use std::io;
@@ -23,6 +24,7 @@ use parlor_board::{Event, Key, Memo, Note, Question, Record, Task, TaskId, Times
 
 pub use error::Error;
 pub use query::*;
+pub use survey::{Endings, Period, Survey, source_of};
 
 pub type Result<T> = std::result::Result<T, Error>;
 pub type ByteStream<'a> = BoxStream<'a, io::Result<Bytes>>;
@@ -97,7 +99,7 @@ pub trait Writer: Send {
 
 /// Sees every commit that has returned, and never holds up the writer.
 #[async_trait]
-pub trait Reader: Send + Sync {
+pub trait Reader: Survey {
     async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Record>>>;
 
     /// Up to `limit` whole ids that begin with `prefix`.

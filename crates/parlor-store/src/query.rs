@@ -22,6 +22,12 @@ pub struct TaskQuery {
     pub parent: Option<TaskId>,
     /// The descendants of this root.
     pub root: Option<TaskId>,
+    pub roots_only: bool,
+    pub lane: Option<String>,
+    /// In lower case. Each is somewhere in the title.
+    pub words: Vec<String>,
+    /// Only what was listed later than this.
+    pub above: Option<Cursor>,
     pub oldest_first: bool,
     /// Go on from here.
     pub cursor: Option<Cursor>,

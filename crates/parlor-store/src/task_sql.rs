@@ -15,6 +15,8 @@ pub(crate) struct Dialect {
     pub mark: char,
     /// Goes before a column whose index is worse than another that the query can use.
     pub shun: &'static str,
+    /// The function that finds a substring.
+    pub find: &'static str,
 }
 
 /// The clauses that follow `FROM tasks`, and their parameters.
@@ -60,6 +62,18 @@ pub(crate) fn clauses(query: &TaskQuery, dialect: &Dialect) -> (String, Vec<Valu
     }
     if let Some(since) = query.created_since {
         conditions.push(format!("created_at >= {}", marks(number(since.0))));
+    }
+    if query.roots_only {
+        conditions.push("parent IS NULL".to_owned());
+    }
+    if let Some(lane) = &query.lane {
+        conditions.push(format!("lane = {}", marks(vec![text(lane)])));
+    }
+    for word in &query.words {
+        conditions.push(format!("{}(title, {}) > 0", dialect.find, marks(vec![text(word)])));
+    }
+    if let Some(above) = query.above {
+        conditions.push(format!("row > {}", marks(number(signed(above)))));
     }
     let (beyond, order) = if query.oldest_first { (">", "ASC") } else { ("<", "DESC") };
     if let Some(cursor) = query.cursor {

@@ -6,10 +6,12 @@ mod find;
 mod look;
 mod stalls;
 mod streams;
+mod survey;
 mod why;
 
 use parlor_board::By;
 pub use streams::TaskItem;
+pub use survey::{Exchange, HoldStanding, Search};
 
 use crate::Hub;
 

@@ -8,6 +8,7 @@ use super::Options;
 use super::rows::escape;
 use crate::Result;
 use crate::layout::{Origin, Standing, in_inbox, signed};
+use crate::survey::Count;
 
 pub(super) const COMMIT: &str =
     "SELECT * FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
@@ -35,6 +36,7 @@ struct TaskRow {
     origin: Origin,
     #[serde(flatten)]
     standing: Standing,
+    counts: Vec<Count>,
 }
 
 #[derive(Serialize)]
@@ -81,7 +83,11 @@ impl Changes {
     pub fn list_task(&mut self, row: i64, task: &Task) {
         let mut origin = Origin::of(task);
         (origin.agent, origin.lane) = (escape(&origin.agent), escape(&origin.lane));
-        self.tasks.push(TaskRow { row, origin, standing: Standing::of(task) });
+        origin.title = escape(&origin.title);
+        // A task is listed when its standing changes, so only once after it has ended.
+        let escaped = |count: Count| Count { source: escape(&count.source), ..count };
+        let counts = Count::of(task).into_iter().map(escaped).collect();
+        self.tasks.push(TaskRow { row, origin, standing: Standing::of(task), counts });
     }
 
     pub fn list_question(&mut self, row: i64, question: &Question) {

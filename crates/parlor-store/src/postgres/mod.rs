@@ -9,6 +9,7 @@ mod pool;
 mod reader;
 mod rows;
 mod schema;
+mod survey;
 mod tls;
 mod writer;
 

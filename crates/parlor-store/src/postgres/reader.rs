@@ -14,7 +14,7 @@ use crate::{Cursor, IdKind, QuestionQuery, Reader, Result, Tally, TaskQuery};
 pub(super) struct PostgresReader(pub Arc<Pool>);
 
 impl PostgresReader {
-    async fn select<T>(
+    pub(super) async fn select<T>(
         &self,
         sql: &'static str,
         params: &Params<'_>,
@@ -56,7 +56,8 @@ impl Reader for PostgresReader {
     }
 
     async fn tasks(&self, query: TaskQuery) -> Result<Vec<(Cursor, Task)>> {
-        let (clauses, values) = task_sql::clauses(&query, &Dialect { mark: '$', shun: "" });
+        let (clauses, values) =
+            task_sql::clauses(&query, &Dialect { mark: '$', shun: "", find: "strpos" });
         let sql = format!(
             "SELECT row, (SELECT body FROM records WHERE key = 'task/' || id) FROM tasks {clauses}"
         );

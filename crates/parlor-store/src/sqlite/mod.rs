@@ -3,6 +3,7 @@
 mod export;
 mod reader;
 mod rows;
+mod survey;
 mod writer;
 
 use std::fs::{self, File, TryLockError};
@@ -75,7 +76,7 @@ pub fn lock_folder(folder: &Path) -> Result<File> {
 fn connect(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(2))?;
-    connection.set_prepared_statement_cache_capacity(48);
+    connection.set_prepared_statement_cache_capacity(64);
     Ok(connection)
 }
 

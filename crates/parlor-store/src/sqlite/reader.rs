@@ -25,7 +25,7 @@ impl SqliteReader {
     }
 
     /// Runs `query` off the async threads.
-    async fn read<T: Send + 'static>(
+    pub(super) async fn read<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -49,7 +49,7 @@ fn record<T: Stored>(row: &Row<'_>, column: usize) -> Result<T> {
 }
 
 /// Like `select`, for rows whose first column is an event, up to [`PAGE_BYTES`].
-fn page<T>(
+pub(super) fn page<T>(
     connection: &Connection,
     sql: &str,
     params: &[&dyn ToSql],
@@ -109,7 +109,8 @@ impl Reader for SqliteReader {
 
     async fn tasks(&self, query: TaskQuery) -> Result<Vec<(Cursor, Task)>> {
         self.read(move |connection| {
-            let (clauses, values) = task_sql::clauses(&query, &Dialect { mark: '?', shun: "+" });
+            let (clauses, values) =
+                task_sql::clauses(&query, &Dialect { mark: '?', shun: "+", find: "instr" });
             let sql = format!("SELECT row, body FROM tasks {clauses}");
             let params = values.iter().map(|value| match value {
                 Value::Text(text) => text as &dyn ToSql,

@@ -57,11 +57,12 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Res
         (_, None, None) => 1,
         (Place::Task(id), None, Some(Record::Task(task))) => {
             let Standing { state, reason, since, ready_at } = Standing::of(task);
-            let Origin { agent, thread, parent, root, priority, lane, created_at, .. } = Origin::of(task);
+            let Origin { agent, thread, parent, root, priority, lane, created_at, title, .. } =
+                Origin::of(task);
             run(
-                "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
-                    id, new, agent, thread, parent, root, priority, lane, created_at, state,
+                    id, new, agent, thread, parent, root, priority, lane, created_at, title, state,
                     reason, since, ready_at, due_at, body
                 ],
             )?
@@ -120,6 +121,11 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Res
         )?,
         _ => return Err(Error::Damaged(format!("{:?} cannot take that change", write.key))),
     };
+    let had_ended =
+        write.before.is_some_and(|it| matches!(&it.record, Record::Task(old) if !old.is_live()));
+    if let (Some(Record::Task(task)), false) = (write.after, had_ended) {
+        super::survey::count(connection, task)?;
+    }
     if changed == 1 { Ok(()) } else { Err(Error::Conflict(vec![write.key.clone()])) }
 }
 

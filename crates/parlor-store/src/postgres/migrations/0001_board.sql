@@ -42,7 +42,8 @@ CREATE TABLE tasks (
     root       text COLLATE "C",
     lane       text COLLATE "C" NOT NULL,
     state      text COLLATE "C" NOT NULL,
-    reason     text COLLATE "C"
+    reason     text COLLATE "C",
+    title      text COLLATE "C" NOT NULL
 ) WITH (
     vacuum_index_cleanup = on, vacuum_truncate = off,
     autovacuum_vacuum_threshold = 2000, autovacuum_vacuum_scale_factor = 0.01
@@ -53,6 +54,21 @@ CREATE INDEX tasks_by_thread ON tasks (thread, row);
 CREATE INDEX tasks_by_parent ON tasks (parent, row) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_root ON tasks (root, row) WHERE root IS NOT NULL;
 CREATE INDEX tasks_ready ON tasks (agent, priority, lane, ready_at, row) WHERE ready_at IS NOT NULL;
+
+-- Counts of the tasks that ended alike in a period. `band` is the logarithm of how long they took.
+CREATE TABLE endings (
+    period bigint,
+    start  bigint,
+    agent  text COLLATE "C",
+    source text COLLATE "C",
+    state  text COLLATE "C",
+    band   bigint,
+    tasks  bigint NOT NULL,
+    millis bigint NOT NULL,
+    tokens bigint NOT NULL,
+    cost   bigint NOT NULL,
+    PRIMARY KEY (period, start, agent, source, state, band)
+) WITH (fillfactor = 70, vacuum_truncate = off);
 
 CREATE TABLE questions (
     row      bigint NOT NULL,
@@ -110,6 +126,31 @@ LANGUAGE sql STABLE AS $$
         (SELECT version FROM records WHERE records.key = expected.key)
 $$;
 
+-- Adds the `counts` of a list of tasks to `endings`, and drops those that have grown too old.
+CREATE FUNCTION count_endings(task_list json) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    oldest record;
+BEGIN
+    FOR oldest IN
+        WITH new AS (
+            SELECT agent, state, one.*
+            FROM json_to_recordset(task_list) AS task (agent text, state text, counts json),
+                json_to_recordset(counts) AS one (period bigint, start bigint, source text,
+                    band bigint, millis bigint, tokens bigint, cost bigint, horizon bigint)
+        ), written AS (
+            INSERT INTO endings
+            SELECT period, start, agent, source, state, band, count(*), sum(millis), sum(tokens), sum(cost)
+            FROM new GROUP BY period, start, agent, source, state, band
+            ON CONFLICT (period, start, agent, source, state, band) DO UPDATE
+            SET tasks = endings.tasks + excluded.tasks, millis = endings.millis + excluded.millis,
+                tokens = endings.tokens + excluded.tokens, cost = endings.cost + excluded.cost
+        )
+        SELECT period, max(horizon) AS start FROM new GROUP BY period
+    LOOP
+        DELETE FROM endings WHERE period = oldest.period AND start < oldest.start;
+    END LOOP;
+END $$;
+
 -- Gives what `stale` gives, and writes only if that is nothing. In the lists, which are JSON arrays
 -- of rows, `row` counts on from the head. A NULL body deletes its record.
 CREATE FUNCTION commit_batch(
@@ -148,12 +189,15 @@ BEGIN
         written AS (
             INSERT INTO tasks
             SELECT was.tasks + row, created_at, since, ready_at, priority, id, agent, thread,
-                parent, root, lane, state, reason
+                parent, root, lane, state, reason, title
             FROM new
             ON CONFLICT (id) DO UPDATE SET since = excluded.since, ready_at = excluded.ready_at,
                 state = excluded.state, reason = excluded.reason
         )
         SELECT max(row) INTO more_tasks FROM new;
+    END IF;
+    IF strpos(task_list, '"counts":[{') > 0 THEN
+        PERFORM count_endings(task_list::json);
     END IF;
     IF question_list <> '[]' THEN
         WITH new AS (SELECT * FROM json_populate_recordset(NULL::questions, question_list::json)),

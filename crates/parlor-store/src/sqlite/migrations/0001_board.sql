@@ -11,6 +11,7 @@ CREATE TABLE tasks (
     priority   INTEGER NOT NULL,
     lane       TEXT NOT NULL,
     created_at INTEGER NOT NULL,
+    title      TEXT NOT NULL,
     state      TEXT NOT NULL,
     reason     TEXT,
     since      INTEGER NOT NULL,
@@ -25,6 +26,21 @@ CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_root ON tasks (root) WHERE root IS NOT NULL;
 CREATE INDEX tasks_ready ON tasks (agent, priority, lane, ready_at) WHERE ready_at IS NOT NULL;
 CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
+
+-- Counts of the tasks that ended alike in a period. `band` is the logarithm of how long they took.
+CREATE TABLE endings (
+    period INTEGER NOT NULL,
+    start  INTEGER NOT NULL,
+    agent  TEXT NOT NULL,
+    source TEXT NOT NULL,
+    state  TEXT NOT NULL,
+    band   INTEGER NOT NULL,
+    tasks  INTEGER NOT NULL,
+    millis INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost   INTEGER NOT NULL,
+    PRIMARY KEY (period, start, agent, source, state, band)
+) STRICT, WITHOUT ROWID;
 
 -- Events and memos name their task by its row, so that those of recent tasks share pages.
 CREATE TABLE events (
