@@ -1,7 +1,8 @@
 //! A task as its caller may see it, folded from its events.
 
 use crate::{
-    Asking, Chunk, Closure, Event, Message, Part, State, Timestamp, What, append_parts, text_of,
+    Asking, Chunk, Closure, Event, Message, Part, Stage, State, Timestamp, What, append_parts,
+    text_of,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,22 +58,38 @@ pub enum Change {
 
 impl Change {
     pub fn of(event: &Event) -> Option<Self> {
+        match &event.what {
+            What::Artifact(chunk) => Some(Self::Artifact(chunk.clone())),
+            _ => Status::of(event).map(Self::Status),
+        }
+    }
+}
+
+impl Status {
+    pub(crate) fn of(event: &Event) -> Option<Self> {
         if !event.is_for_caller() {
             return None;
         }
-        Some(Self::Status(match &event.what {
-            What::Artifact(chunk) => return Some(Self::Artifact(chunk.clone())),
+        Some(match &event.what {
             What::Submitted(_) => Status::Submitted,
             What::TurnStarted(_) | What::Asking(None) => Status::Working(None),
             What::Progress(text) => Status::Working(Some(text.clone())),
             What::Asking(Some(asking)) => Status::Asking(asking.clone()),
             What::Ended(end) => Status::Ended { state: end.state, message: end.message.clone() },
             _ => return None,
-        }))
+        })
     }
-}
 
-impl Status {
+    pub fn stage(&self) -> Stage {
+        match self {
+            Self::Submitted => Stage::Submitted,
+            Self::Working(_) => Stage::Working,
+            Self::Asking(asking) if asking.prompt.auth => Stage::AskingAuth,
+            Self::Asking(_) => Stage::Asking,
+            Self::Ended { state, .. } => Stage::Ended(*state),
+        }
+    }
+
     /// Nothing more will happen unless the caller speaks.
     pub fn is_settled(&self) -> bool {
         matches!(self, Self::Asking(_) | Self::Ended { .. })

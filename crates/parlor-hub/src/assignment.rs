@@ -70,6 +70,7 @@ impl Hub {
             agent: task.agent.clone(),
             parts: show::parts(request.parts),
             metadata: request.metadata,
+            message_id: request.id,
             history,
             after,
             steps,

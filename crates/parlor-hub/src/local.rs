@@ -97,6 +97,16 @@ impl LocalTurn {
         self.hub.tell(Command::Report { turn: self.id, number: None, report }).await;
     }
 
+    /// Stores any piece of an artifact, where a worker's frames can only add text to one.
+    pub async fn chunk(&self, mut chunk: board::Chunk) -> Result<(), Report> {
+        self.hub.stow(&mut chunk.parts).await.map_err(failed)?;
+        let report = board::Report::Artifact(chunk);
+        match self.command(Command::Report { turn: self.id, number: None, report }).await? {
+            Outcome::Exceeded(refusal) => Err(failed(refusal)),
+            _ => Ok(()),
+        }
+    }
+
     /// Ends the turn until [`Hub::signal`] brings word under `key`, or gives None after `longest`.
     /// `words` go after "waits for".
     pub async fn await_remote(
@@ -161,6 +171,22 @@ pub fn failed(refusal: Refusal) -> Report {
 }
 
 impl Hub {
+    /// What a model may be told about an agent: the operator's words or, with none, a stranger's
+    /// own that an operator has approved.
+    pub async fn description(&self, agent: &str) -> String {
+        match self.fleet().roles.get(agent) {
+            Some(role) if role.description.is_empty() => {
+                self.descriptions(&role.kind).get(agent).await.ok().flatten().unwrap_or_default()
+            }
+            role => role.map(|role| role.description.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// The approved words of the strangers of one kind, by agent.
+    pub fn descriptions(&self, kind: &str) -> Notes {
+        self.notes(&Scope::Hub, &format!("{kind}-description"))
+    }
+
     /// Brings word from a stranger to [`LocalTurn::await_remote`], now or when it is next called.
     pub async fn signal(&self, task: TaskId, key: &str, value: Value) -> Result<(), Refusal> {
         self.decide(Command::Signal { task, key: key.to_owned(), value }).await.map(drop)

@@ -248,7 +248,7 @@ fn read_ask(ask: Ask) -> Result<board::Ask, Refusal> {
     };
     Ok(board::Ask {
         key: ask.key,
-        prompt: Prompt { text: ask.text, form },
+        prompt: Prompt { text: ask.text, form, auth: ask.auth },
         timeout: ask.timeout_ms.map(Duration::from_millis),
         to_operators: ask.operator,
     })

@@ -4,6 +4,7 @@ mod arrival;
 pub mod body;
 pub mod json;
 pub mod outbound;
+pub mod probe;
 pub mod sse;
 pub mod sse_reader;
 pub mod text;

@@ -24,9 +24,23 @@ pub struct Message(Vec<Piece>);
 enum Piece {
     Ready(Part),
     File(File),
+    Reply(String),
 }
 
 impl Message {
+    /// A handler's result that is only words: the task's last message, with no artifact.
+    pub fn reply(text: impl Into<String>) -> Self {
+        Self::default().with(Piece::Reply(text.into()))
+    }
+
+    /// Takes out the words that [`Message::reply`] was given.
+    pub(crate) fn take_reply(&mut self) -> Option<String> {
+        let Some(Piece::Reply(text)) = self.0.first_mut() else { return None };
+        let text = std::mem::take(text);
+        self.0.remove(0);
+        Some(text)
+    }
+
     /// Adds text.
     pub fn text(self, text: impl Into<String>) -> Self {
         self.with(Piece::Ready(Part::text(text)))
@@ -54,6 +68,7 @@ impl Message {
         for piece in self.0 {
             parts.push(match piece {
                 Piece::Ready(part) => part,
+                Piece::Reply(text) => Part::text(text),
                 Piece::File(file) => file.into_part(client, &mut room).await?,
             });
         }

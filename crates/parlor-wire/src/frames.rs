@@ -81,6 +81,9 @@ json_types! {
         /// The task's request, the same in every turn.
         pub parts: Vec<Part>,
         pub metadata: Map<String, Value>,
+        /// The caller's own id for the request, if its protocol has one.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub message_id: Option<String>,
         /// What was said in the thread's earlier tasks, oldest first.
         pub history: Vec<Said>,
         /// The results of the tasks that this one comes after.
@@ -187,6 +190,9 @@ json_types! {
         /// For a person, even when the caller is a stranger or an agent.
         #[serde(default, skip_serializing_if = "is_default")]
         pub operator: bool,
+        /// It asks for a sign-in or a grant that happens elsewhere.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub auth: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         pub timeout_ms: Option<u64>,
     }

@@ -158,6 +158,9 @@ json_types! {
         pub schema: Option<Value>,
         #[serde(default, skip_serializing_if = "is_default")]
         pub approval: bool,
+        /// It asks for a sign-in or a grant that happens elsewhere.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub auth: bool,
         /// Whom it is for: a caller's name, `operators`, or `task` and an ancestor's id.
         pub to: String,
         /// `open`, `answered`, `expired` or `withdrawn`.

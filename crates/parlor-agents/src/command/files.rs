@@ -85,7 +85,8 @@ impl Workspace {
         fs::write(workspace.path(STDIN), text_of(&frame.parts)).await?;
         let context = json!({
             "thread": frame.thread, "attempt": frame.attempt, "caller": frame.caller,
-            "metadata": frame.metadata, "history": frame.history, "after": frame.after,
+            "metadata": frame.metadata, "message_id": frame.message_id,
+            "history": frame.history, "after": frame.after,
         });
         fs::write(workspace.path(CONTEXT), context.to_string()).await?;
 

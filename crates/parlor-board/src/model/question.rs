@@ -28,6 +28,9 @@ pub struct Prompt {
     pub text: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub form: Form,
+    /// It asks somebody to sign in or grant access elsewhere, and to answer once that is done.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub auth: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

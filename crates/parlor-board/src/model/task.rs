@@ -31,6 +31,9 @@ pub struct Task {
     pub due_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub progress: Option<String>,
+    /// Its status as its caller sees it. Kept only if it came through a door, where callers list.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shown: Option<Shown>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: Attempts,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -104,6 +107,35 @@ impl State {
             Self::Failed => "failed",
             Self::Canceled => "canceled",
             Self::Rejected => "rejected",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shown {
+    pub stage: Stage,
+    pub at: Timestamp,
+}
+
+/// A [`crate::Status`] without its words.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Submitted,
+    Working,
+    Asking,
+    AskingAuth,
+    Ended(State),
+}
+
+impl Stage {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Submitted => "submitted",
+            Self::Working => "working",
+            Self::Asking => "asking",
+            Self::AskingAuth => "asking_auth",
+            Self::Ended(state) => state.as_str(),
         }
     }
 }

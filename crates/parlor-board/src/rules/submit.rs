@@ -6,7 +6,7 @@ use crate::limits::check_name;
 use crate::words::{clip, headline, suggest};
 use crate::{
     Actor, By, Content, Fingerprint, Key, Lineage, Message, Part, Phase, Refusal, RefusalKind,
-    Rules, Submit, Task, TaskId, Thread, ThreadId, What, limits,
+    Rules, Shown, Stage, Submit, Task, TaskId, Thread, ThreadId, What, limits,
 };
 
 pub(super) struct Opening<'a> {
@@ -33,6 +33,7 @@ pub(super) fn open(tx: &mut Tx<'_>, opening: Opening<'_>) -> Ruling<TaskId> {
     let (place, thread_name) = (thread.tasks, thread.name.clone());
     thread.tasks += 1;
 
+    let came_by_door = by.via.as_deref().is_some_and(|via| via != "api");
     let mut task = Task {
         subscriptions: Vec::new(),
         id,
@@ -50,6 +51,7 @@ pub(super) fn open(tx: &mut Tx<'_>, opening: Opening<'_>) -> Ruling<TaskId> {
         seq: 0,
         due_at: None,
         progress: None,
+        shown: came_by_door.then_some(Shown { stage: Stage::Submitted, at: tx.now }),
         attempts: Default::default(),
         waits: Default::default(),
         queue: Default::default(),

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Context, Decision, Effect, Halt, Lookup, Records, Ruling};
 use crate::{
     AgentState, By, Event, Key, Memo, MemoBody, MemoKind, Outcome, Phase, Policy, Question,
-    QuestionId, Record, Refusal, RefusalKind, Rules, Stored, Task, TaskId, Thread, ThreadId,
-    Timestamp, What,
+    QuestionId, Record, Refusal, RefusalKind, Rules, Shown, Status, Stored, Task, TaskId, Thread,
+    ThreadId, Timestamp, What,
 };
 
 pub(super) struct Tx<'a> {
@@ -179,7 +179,13 @@ impl<'a> Tx<'a> {
         let task = self.task_mut(id)?;
         task.seq += 1;
         let (seq, state, turn) = (task.seq, task.state(), task.attempts.turns);
-        self.events.push(Event { task: id, seq, at, by: by.clone(), state, turn, what });
+        let event = Event { task: id, seq, at, by: by.clone(), state, turn, what };
+        if let Some(shown) = &mut task.shown
+            && let Some(status) = Status::of(&event)
+        {
+            *shown = Shown { stage: status.stage(), at };
+        }
+        self.events.push(event);
         Ok(())
     }
 

@@ -53,7 +53,11 @@ pub fn runner(local: bool) -> Runner {
 }
 
 pub fn question(key: &str, text: &str, form: Form) -> Ask {
-    Ask { key: key.to_owned(), prompt: Prompt { text: text.to_owned(), form }, ..Ask::default() }
+    Ask {
+        key: key.to_owned(),
+        prompt: Prompt { text: text.to_owned(), form, auth: false },
+        ..Ask::default()
+    }
 }
 
 pub fn ask(key: &str) -> Report {

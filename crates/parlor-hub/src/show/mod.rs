@@ -182,6 +182,7 @@ pub(crate) fn question(question: Question) -> wire::Question {
         deadline: question.deadline.map(time::format),
         choices: question.prompt.form.choices(),
         approval: question.prompt.form == Form::Approval,
+        auth: question.prompt.auth,
         schema: if let Form::Schema(schema) = question.prompt.form { Some(schema) } else { None },
         text: question.prompt.text,
         agent: question.agent,

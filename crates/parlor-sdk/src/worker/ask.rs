@@ -65,6 +65,12 @@ impl<T> Ask<T> {
         self
     }
 
+    /// Marks it as a request to sign in or grant access elsewhere.
+    pub fn auth(mut self) -> Self {
+        self.question.auth = true;
+        self
+    }
+
     /// Gives [`Error::QuestionExpired`] if there is no answer within this time.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.question.timeout_ms = Some(millis(timeout));

@@ -49,10 +49,11 @@ pub(super) async fn run(handler: Handler, frame: frames::Turn, turn: Arc<Turn>, 
     }
 }
 
-async fn complete(result: Message, turn: &Turn, client: &Client) -> Result<Report, Error> {
+async fn complete(mut result: Message, turn: &Turn, client: &Client) -> Result<Report, Error> {
+    let message = result.take_reply();
     let result = result.into_parts(client).await?;
     turn.flush().await?;
-    Ok(Report::Complete { result, message: None })
+    Ok(Report::Complete { result, message })
 }
 
 fn ending_for(error: Error) -> Report {

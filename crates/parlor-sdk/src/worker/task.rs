@@ -98,6 +98,11 @@ impl Task {
         &self.0.frame.metadata
     }
 
+    /// The caller's own id for the request, if its protocol has one.
+    pub fn message_id(&self) -> Option<&str> {
+        self.0.frame.message_id.as_deref()
+    }
+
     /// What was said in the thread's earlier tasks, oldest first.
     pub fn history(&self) -> &[Said] {
         &self.0.frame.history

@@ -58,7 +58,7 @@ pub fn question(number: u128, task: u128, root: u128) -> Question {
         root: id(root),
         agent: "editor".to_owned(),
         key: "style".to_owned(),
-        prompt: Prompt { text: ODD.to_owned(), form: Form::Free },
+        prompt: Prompt { text: ODD.to_owned(), form: Form::Free, auth: false },
         addressee: Addressee::Operators,
         asked_at: Timestamp(1),
         deadline: None,

@@ -323,6 +323,9 @@ pub struct Ask {
     /// Ask a person, whoever the caller is
     #[arg(long)]
     pub operator: bool,
+    /// Mark it as a request to sign in or grant access elsewhere
+    #[arg(long)]
+    pub auth: bool,
     /// Let the question expire after this long, and then exit with 1
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub timeout: Option<Duration>,

@@ -57,7 +57,11 @@ pub fn answer_command(id: &str, question: &Question) -> String {
 }
 
 fn pose<'a>(page: &'a mut Page, question: &Question) -> &'a mut Page {
-    let verb = if question.approval { "asks for approval" } else { "asks" };
+    let verb = match (question.approval, question.auth) {
+        (true, _) => "asks for approval",
+        (_, true) => "asks for authorization",
+        _ => "asks",
+    };
     page.say(
         Tone::Alert.of(format!("{} {verb}: ", question.agent)).add(Tone::Strong, &question.text),
     );

@@ -42,11 +42,19 @@ pub async fn script(command: Command) -> Outcome {
 }
 
 async fn ask(client: &Client, args: Ask) -> Outcome {
-    let Ask { key, text, choices, schema, approval, operator, timeout, delivery } = args;
+    let Ask { key, text, choices, schema, approval, operator, auth, timeout, delivery } = args;
     results::prepare(&delivery)?;
     let (choices, timeout_ms) = ((!choices.is_empty()).then_some(choices), timeout.map(millis));
-    let ask =
-        frames::Ask { key: key.clone(), text, choices, schema, approval, operator, timeout_ms };
+    let ask = frames::Ask {
+        key: key.clone(),
+        text,
+        choices,
+        schema,
+        approval,
+        operator,
+        auth,
+        timeout_ms,
+    };
     let answer = match client.turn_report(Report::Ask(ask)).await? {
         Reply::Answered { answer } => answer,
         Reply::Pending => return Ok(Status::WAITING),
