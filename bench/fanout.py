@@ -5,6 +5,7 @@ import time
 from statistics import median
 
 from harness import ROOT, Hub, until
+
 from rig import running, table
 
 CONFIG = """

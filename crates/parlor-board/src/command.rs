@@ -131,7 +131,7 @@ pub struct Extras {
     pub subscribe: Option<Subscribe>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TurnId {
     pub task: TaskId,
     pub number: u32,

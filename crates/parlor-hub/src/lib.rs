@@ -26,6 +26,8 @@ mod runners;
 mod schedules;
 mod settings;
 mod show;
+#[cfg(test)]
+mod simulation;
 pub mod time;
 mod work;
 
@@ -86,6 +88,15 @@ struct Shared {
 impl Hub {
     /// Returns once the turns that were running when the last hub died have been dealt with.
     pub async fn start(store: Store, fleet: Fleet, owner_token: &str) -> Result<Self, Refusal> {
+        Self::start_with(store, fleet, owner_token, engine::CommitLoop::on_own_thread).await
+    }
+
+    async fn start_with(
+        store: Store,
+        fleet: Fleet,
+        owner_token: &str,
+        launch: impl FnOnce(engine::CommitLoop) -> std::io::Result<()>,
+    ) -> Result<Self, Refusal> {
         let (from_callers, callers) = mpsc::channel(engine::QUEUE);
         let (from_runners, runners) = mpsc::channel(engine::QUEUE);
         let hub = Self(Arc::new(Shared {
@@ -112,7 +123,7 @@ impl Hub {
             Some(peers) => Some((hub.take_news(&*peers, None).await?.0, peers)),
             None => None,
         };
-        engine::spawn(hub.clone(), store.writer, callers, runners).await?;
+        engine::spawn(hub.clone(), store.writer, callers, runners, launch).await?;
         if let Some((cursor, peers)) = listening {
             hub.announce().await?;
             let closing = || hub.0.closing.clone();

@@ -1,6 +1,6 @@
 //! Who is connected to this node to run turns, and which turns each has.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use parlor_board::{Serving, TaskId, TurnId};
@@ -24,7 +24,7 @@ struct Table {
 
 struct Entry {
     spec: RunnerSpec,
-    turns: HashSet<TurnId>,
+    turns: BTreeSet<TurnId>,
     is_retired: bool,
     /// Never longer than two orders for each slot.
     orders: mpsc::UnboundedSender<Order>,
@@ -59,7 +59,7 @@ impl Runners {
         let mut table = lock(&self.0);
         table.last_id += 1;
         let id = table.last_id;
-        table.runners.insert(id, Entry { spec, turns: HashSet::new(), is_retired: true, orders });
+        table.runners.insert(id, Entry { spec, turns: BTreeSet::new(), is_retired: true, orders });
         (id, receiver)
     }
 

@@ -12,6 +12,10 @@ static SKEW: AtomicI64 = AtomicI64::new(0);
 const TOLERATED_SKEW: i64 = 50;
 
 pub(crate) fn now() -> Timestamp {
+    #[cfg(test)]
+    if let Some(now) = crate::simulation::pretend::now() {
+        return now;
+    }
     Timestamp(jiff::Timestamp::now().as_millisecond() + SKEW.load(Ordering::Relaxed))
 }
 

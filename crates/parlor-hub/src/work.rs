@@ -87,6 +87,7 @@ impl Hub {
         outgoing: &mut impl Outgoing,
     ) {
         let Err(ending) = tokio::select! {
+            biased;
             ending = serve(self, principal, incoming, outgoing) => ending,
             () = self.closed() => Err(unavailable("The hub is shutting down.")),
         };
@@ -131,6 +132,7 @@ async fn serve(
     let converse = async {
         send(outgoing, &HubFrame::Welcome(welcome)).await?;
         tokio::select! {
+            biased;
             ending = listen(incoming, &connection, patience, queue, &beat) => ending,
             ending = speak(outgoing, hub, &connection, unanswered, &beat) => ending,
         }

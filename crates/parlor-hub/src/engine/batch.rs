@@ -39,6 +39,14 @@ pub(super) struct Committed {
     pub next_due: Timestamp,
 }
 
+fn random() -> u128 {
+    #[cfg(test)]
+    if let Some(bits) = crate::simulation::pretend::random() {
+        return bits;
+    }
+    rand::random()
+}
+
 /// The batch's writes, over the cache.
 struct Overlay<'a> {
     cache: &'a mut Cache,
@@ -110,7 +118,7 @@ impl<'a> Batch<'a> {
     /// The outer error is the store's, and fails the batch. A damaged record fails only its command.
     pub async fn decide(&mut self, command: &Command) -> Result<Result<Outcome, Refusal>, Error> {
         loop {
-            let (records, random) = (&self.overlay, &mut rand::random::<u128>);
+            let (records, random) = (&self.overlay, &mut random);
             match decide(Context { records, rules: self.rules, now: self.now, random }, command) {
                 Ok(decision) => return Ok(Ok(self.take_in(decision))),
                 Err(Halt::Refused(refusal)) => return Ok(Err(refusal)),
@@ -244,7 +252,7 @@ impl<'a> Batch<'a> {
         let Self {
             writer, overlay: Overlay { cache, writes, places, reads }, events, effects, ..
         } = self;
-        let (wrote, version) = (!writes.is_empty(), rand::random::<u64>() >> 1);
+        let (wrote, version) = (!writes.is_empty(), random() as u64 >> 1);
         // Even a refusal rests on what was read, so that is checked before anyone hears of it.
         let reads = reads.map(RefCell::into_inner).unwrap_or_default();
         let only_read = reads.iter().filter(|key| !places.contains_key(key));

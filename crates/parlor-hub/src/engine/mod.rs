@@ -9,7 +9,7 @@ mod dispatch;
 mod watchdog;
 
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parlor_board::{
     Command, Effect, Ending, Outcome, Refusal, RefusalKind, Report, Task, Timestamp,
@@ -17,6 +17,7 @@ use parlor_board::{
 use parlor_store::{Error, Writer};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
 use crate::feeds::Subscription;
 use crate::{Hub, lock, notify, refusal, shutting_down, time};
@@ -88,20 +89,41 @@ struct Engine {
     last_report: u64,
 }
 
+/// The loop, ready to run.
+pub(crate) struct CommitLoop {
+    engine: Engine,
+    callers: mpsc::Receiver<Job>,
+    runners: mpsc::Receiver<Job>,
+    recovered: oneshot::Sender<Result<(), Refusal>>,
+}
+
+impl CommitLoop {
+    pub async fn run(mut self) {
+        let stopped = self.engine.hub.0.stopped.clone().drop_guard();
+        let first = self.engine.round().await;
+        let can_go_on = first.is_ok();
+        if self.recovered.send(first).is_ok() && can_go_on {
+            self.engine.run(self.callers, self.runners).await;
+        }
+        drop((self.engine, stopped));
+    }
+
+    pub fn on_own_thread(self) -> std::io::Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let thread = std::thread::Builder::new().name("parlor-commit".to_owned());
+        thread.spawn(move || runtime.block_on(self.run())).map(drop)
+    }
+}
+
+/// Returns after the loop's first round.
 pub(crate) async fn spawn(
     hub: Hub,
     writer: Box<dyn Writer>,
     callers: mpsc::Receiver<Job>,
     runners: mpsc::Receiver<Job>,
+    launch: impl FnOnce(CommitLoop) -> std::io::Result<()>,
 ) -> Result<(), Refusal> {
-    let cannot_start =
-        |error| RefusalKind::Internal.because(format!("The hub cannot start: {error}."));
-    let own_runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .build()
-        .map_err(cannot_start)?;
-    let stopped = hub.0.stopped.clone().drop_guard();
-    let mut engine = Engine {
+    let engine = Engine {
         runtime: Handle::current(),
         writer,
         cache: Cache::default(),
@@ -117,21 +139,9 @@ pub(crate) async fn spawn(
         hub,
     };
     let (recovered, started) = oneshot::channel();
-    let run = async move {
-        let first = engine.round().await;
-        let can_go_on = first.is_ok();
-        if recovered.send(first).is_ok() && can_go_on {
-            engine.run(callers, runners).await;
-        }
-    };
-    let thread = move || {
-        own_runtime.block_on(run);
-        drop(stopped);
-    };
-    std::thread::Builder::new()
-        .name("parlor-commit".to_owned())
-        .spawn(thread)
-        .map_err(cannot_start)?;
+    launch(CommitLoop { engine, callers, runners, recovered }).map_err(|error| {
+        RefusalKind::Internal.because(format!("The hub cannot start: {error}."))
+    })?;
     started.await.unwrap_or_else(|_| Err(shutting_down()))
 }
 

@@ -1,8 +1,9 @@
 //! Noticing that the hub has not been keeping time.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parlor_board::Timestamp;
+use tokio::time::Instant;
 
 /// The loop looks at the clock at least this often. It asks the store nothing when it does.
 pub(super) const LONGEST_NAP: Duration = Duration::from_secs(1);

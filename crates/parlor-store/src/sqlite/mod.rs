@@ -28,10 +28,19 @@ const APPLICATION_ID: i64 = 0x5052_4c52;
 /// Opens the board in `folder`, making it if there is none. The folder is locked until the writer
 /// is dropped or the process dies.
 pub fn open(folder: &Path) -> Result<Store> {
+    open_with(folder, reader::SqliteReader::new(folder.join(FILE)))
+}
+
+/// Reads block their caller's thread, so that a simulation goes the same way each time.
+pub fn open_on_one_thread(folder: &Path) -> Result<Store> {
+    open_with(folder, reader::SqliteReader::new(folder.join(FILE)).blocking())
+}
+
+fn open_with(folder: &Path, reader: reader::SqliteReader) -> Result<Store> {
     let (lock, connection, blobs) = take(folder)?;
     Ok(Store {
         writer: Box::new(writer::SqliteWriter::new(connection, lock)),
-        reader: Arc::new(reader::SqliteReader::new(folder.join(FILE))),
+        reader: Arc::new(reader),
         blobs: Arc::new(blobs),
         peers: None,
     })

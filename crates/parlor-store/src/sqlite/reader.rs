@@ -17,11 +17,21 @@ pub(super) struct SqliteReader {
     path: PathBuf,
     idle: Arc<Mutex<Vec<Connection>>>,
     turns: Arc<Semaphore>,
+    is_blocking: bool,
 }
 
 impl SqliteReader {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, idle: Arc::default(), turns: Arc::new(Semaphore::new(CONNECTIONS)) }
+        Self {
+            path,
+            idle: Arc::default(),
+            turns: Arc::new(Semaphore::new(CONNECTIONS)),
+            is_blocking: false,
+        }
+    }
+
+    pub fn blocking(self) -> Self {
+        Self { is_blocking: true, ..self }
     }
 
     /// Runs `query` off the async threads.
@@ -40,6 +50,10 @@ impl SqliteReader {
             drop(turn);
             result
         };
+        if self.is_blocking {
+            tokio::task::yield_now().await;
+            return run();
+        }
         tokio::task::spawn_blocking(run).await?
     }
 }

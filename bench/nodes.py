@@ -10,8 +10,9 @@ from statistics import median
 from typing import Any
 
 from harness import DEMO, Hub
-from rig import running, table
 from services import Postgres
+
+from rig import running, table
 
 ALONE, CALLERS, SECONDS, ROUNDS, IDLE_SECONDS = 200, 64, 3, 3, 10
 
