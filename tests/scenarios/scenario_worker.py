@@ -69,6 +69,9 @@ async def play(task: parlor.Task, version: str) -> object:
             return f"{sketch} in {await task.ask(*STYLE)}"
         case "ask":
             return await task.ask(*STYLE)
+        case "signin":
+            await task.ask("signin", "Sign in first.", auth=True)
+            return parlor.Reply(f"Welcome, {task.message_id or 'nobody'}.")
         case "both":
             first, second = task.ask("a", "First?"), task.ask("b", "Second?")
             return " ".join(await asyncio.gather(first, second, task.step("slow", gated, "slow")))

@@ -30,6 +30,18 @@ def test_a_handler_sees_its_request_and_returns_text_json_or_nothing(fleet, hub)
     }
 
 
+def test_a_handler_knows_its_message_asks_for_a_sign_in_and_replies_in_words(fleet, hub):
+    fleet.start(main='doors = ["a2a"]')
+    message = {"messageId": "m1", "role": "ROLE_USER", "parts": [{"text": "signin"}]}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+    sent = httpx.post(f"{hub.url}/agents/main/", json=request, timeout=None)
+    task = sent.json()["result"]["task"]["id"]
+    assert [question["auth"] for question in hub.json("inbox")] == [True]
+    hub.answer(task, "done")
+    done = hub.reach(task, "completed")
+    assert (done["message"], done["text"], done.get("artifacts")) == ("Welcome, m1.",) * 2 + (None,)
+
+
 def test_steps_progress_and_logs_are_recorded_in_order(fleet, hub):
     fleet.start()
     fleet.open_gate()

@@ -252,17 +252,22 @@ impl Visit {
 
     /// The newest task in one of the caller's threads.
     pub async fn latest(&self, thread: &str) -> Result<Option<TaskId>, Refusal> {
-        let mut id = ThreadId::named(&self.by.actor, &self.agent, thread);
-        if let Some(exact) = ThreadId::parse(thread)
+        let id = self.thread_id(thread).await?;
+        let query = TaskQuery { thread: Some(id), limit: 1, ..TaskQuery::default() };
+        let newest = self.hub.0.reader.tasks(query).await.map_err(refusal).map_err(screen)?;
+        Ok(newest.first().map(|(_, task)| task.id))
+    }
+
+    /// The thread that the caller means by `name`, whether or not it exists.
+    pub(crate) async fn thread_id(&self, name: &str) -> Result<ThreadId, Refusal> {
+        if let Some(exact) = ThreadId::parse(name)
             && let Some(found) =
                 self.hub.record::<Thread>(Key::Thread(exact)).await.map_err(screen)?
             && (&found.caller, &found.agent) == (&self.by.actor, &self.agent)
         {
-            id = exact;
+            return Ok(exact);
         }
-        let query = TaskQuery { thread: Some(id), limit: 1, ..TaskQuery::default() };
-        let newest = self.hub.0.reader.tasks(query).await.map_err(refusal).map_err(screen)?;
-        Ok(newest.first().map(|(_, task)| task.id))
+        Ok(ThreadId::named(&self.by.actor, &self.agent, name))
     }
 
     /// Turns the blobs among a task's parts back into bytes, for protocols that carry files inline.

@@ -127,6 +127,9 @@ pub(crate) struct Standing {
     pub reason: Option<&'static str>,
     pub since: i64,
     pub ready_at: Option<i64>,
+    /// The status that its caller sees, if it came through a door.
+    pub stage: Option<&'static str>,
+    pub status_at: Option<i64>,
 }
 
 impl Standing {
@@ -136,6 +139,8 @@ impl Standing {
             reason: task.own_reason().map(Reason::as_str),
             since: task.since.0,
             ready_at: task.queue.ready_since.map(|at| at.0),
+            stage: task.shown.map(|shown| shown.stage.as_str()),
+            status_at: task.shown.map(|shown| shown.at.0),
         }
     }
 }

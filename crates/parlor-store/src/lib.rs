@@ -107,6 +107,9 @@ pub trait Reader: Survey {
 
     async fn tasks(&self, query: TaskQuery) -> Result<Vec<(Cursor, Task)>>;
 
+    /// How many [`Reader::tasks`] would give.
+    async fn count(&self, query: TaskQuery) -> Result<u64>;
+
     /// Counts the live tasks.
     async fn census(&self) -> Result<Vec<Tally>>;
 

@@ -1,4 +1,4 @@
-use parlor_board::{Reason, State, TaskId, ThreadId, Timestamp};
+use parlor_board::{Reason, Stage, State, TaskId, ThreadId, Timestamp};
 
 /// A place in a list.
 pub type Cursor = u64;
@@ -28,10 +28,20 @@ pub struct TaskQuery {
     pub words: Vec<String>,
     /// Only what was listed later than this.
     pub above: Option<Cursor>,
+    pub shown: Option<ByStatus>,
     pub oldest_first: bool,
     /// Go on from here.
     pub cursor: Option<Cursor>,
     pub limit: usize,
+}
+
+/// Tasks that came through a door, the latest status first. It goes with `agent` and `lane`.
+#[derive(Clone, Debug, Default)]
+pub struct ByStatus {
+    pub stage: Option<Stage>,
+    pub since: Option<Timestamp>,
+    /// Go on after the task that had this time and id.
+    pub after: Option<(Timestamp, TaskId)>,
 }
 
 /// Tasks with one of `reasons` as their own, and the ready tasks of `ready_agents`.

@@ -2,8 +2,8 @@
 
 use parlor_board::State;
 
-use crate::TaskQuery;
 use crate::layout::signed;
+use crate::{ByStatus, TaskQuery};
 
 pub(crate) enum Value {
     Text(String),
@@ -79,6 +79,17 @@ pub(crate) fn clauses(query: &TaskQuery, dialect: &Dialect) -> (String, Vec<Valu
     if let Some(cursor) = query.cursor {
         conditions.push(format!("row {beyond} {}", marks(number(signed(cursor)))));
     }
+    let mut order = format!("row {order}");
+    if let Some(ByStatus { stage, since, after }) = &query.shown {
+        order = "status_at DESC, id DESC".to_owned();
+        conditions.push("status_at IS NOT NULL".to_owned());
+        conditions.extend(stage.map(|it| format!("stage = {}", marks(vec![text(it.as_str())]))));
+        conditions.extend(since.map(|since| format!("status_at >= {}", marks(number(since.0)))));
+        if let Some((at, id)) = after {
+            let place = marks(vec![Value::Number(at.0), Value::Text(id.to_string())]);
+            conditions.push(format!("(status_at, id) < ({place})"));
+        }
+    }
     let (conditions, limit) = (conditions.join(" AND "), marks(number(signed(query.limit))));
-    (format!("WHERE {conditions} ORDER BY row {order} LIMIT {limit}"), values)
+    (format!("WHERE {conditions} ORDER BY {order} LIMIT {limit}"), values)
 }

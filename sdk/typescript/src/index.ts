@@ -11,7 +11,7 @@ export { CallFailed, Fail, ParlorError, QuestionExpired, Reject, Retry, UsageErr
 export { ParlorFile } from "./file.js";
 export type { FileOptions } from "./file.js";
 export type * from "./types.js";
-export { agent } from "./worker/agent.js";
+export { agent, Reply } from "./worker/agent.js";
 export type { Agent, AgentOptions, Handler } from "./worker/agent.js";
 export { run, serve } from "./worker/serve.js";
 export type { ServeOptions } from "./worker/serve.js";

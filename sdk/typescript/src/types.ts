@@ -130,6 +130,8 @@ export interface Question {
   choices: string[];
   schema?: Json;
   approval: boolean;
+  /** It asks for a sign-in or a grant that happens elsewhere. */
+  auth?: boolean;
   /** Whom it is for. */
   to: string;
   state: "open" | "answered" | "expired" | "withdrawn";

@@ -85,6 +85,7 @@ export interface Turn extends TurnRef {
   caller: api.Actor;
   parts: Part[];
   metadata: Record<string, api.Json>;
+  message_id?: string;
   history: { role: api.Said["role"]; parts: Part[] }[];
   after: Result[];
   steps: Record<string, api.Json>;
@@ -99,7 +100,7 @@ export interface Welcome {
 }
 
 export type Ending =
-  | { op: "complete"; result: Part[] }
+  | { op: "complete"; result: Part[]; message?: string }
   | { op: "suspend" | "abandon" }
   | { op: "retry"; error: api.Fault; after_ms?: number | undefined }
   | { op: "fail"; message?: string; error?: api.Fault }
@@ -124,6 +125,7 @@ export interface Ask {
   choices?: readonly string[] | undefined;
   schema?: object | boolean;
   approval?: boolean;
+  auth?: boolean | undefined;
   operator?: boolean | undefined;
   timeout_ms?: number | undefined;
 }

@@ -8,6 +8,7 @@ import {
   ParlorFile,
   QuestionExpired,
   Reject,
+  Reply,
   Retry,
   type Task,
 } from "../src/index.js";
@@ -91,6 +92,10 @@ const scenarios: Record<string, Scenario> = {
     }),
   approve: async (task) => ((await task.approve("ship", "Ship it?")) ? "approved" : "declined"),
   operator: (task) => task.ask("code", "Which code?", { operator: true }),
+  async signin(task) {
+    await task.ask("signin", "Sign in first.", { auth: true });
+    return new Reply(`Welcome, ${task.messageId ?? "nobody"}.`);
+  },
   async expire(task, arg) {
     try {
       return await task.ask("late", "Still there?", { timeoutMs: 50 });

@@ -473,8 +473,11 @@ impl Task {
 
     /// Ready tasks of one priority are served from each lane in turn.
     pub fn lane(&self) -> String {
-        let origin = self.origin();
-        format!("{}:{origin}/{}", origin.kind(), self.caller.actor)
+        Self::lane_of(self.origin(), &self.caller.actor)
+    }
+
+    pub fn lane_of(origin: &Actor, caller: &Actor) -> String {
+        format!("{}:{origin}/{caller}", origin.kind())
     }
 
     /// It has stopped, and a person or stranger has a question to answer.

@@ -47,6 +47,10 @@ pub async fn handle(task: Task, version: String) -> Result<Message, Failure> {
         "approve" if task.approve("ship", "Ship it?").await? => "approved".into(),
         "approve" => "declined".into(),
         "operator" => task.ask("code", "Which code?").operator().await?.into(),
+        "signin" => {
+            task.ask("signin", "Sign in first.").auth().await?;
+            Message::reply(format!("Welcome, {}.", task.message_id().unwrap_or("nobody")))
+        }
         "expire" => match task.ask("late", "Still there?").timeout(5 * MOMENT).await {
             Err(Error::QuestionExpired { .. }) if argument == "catch" => "expired".into(),
             answer => answer?.into(),

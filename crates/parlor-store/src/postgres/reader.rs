@@ -14,6 +14,25 @@ use crate::{Cursor, IdKind, QuestionQuery, Reader, Result, Tally, TaskQuery};
 pub(super) struct PostgresReader(pub Arc<Pool>);
 
 impl PostgresReader {
+    async fn select_tasks(
+        &self,
+        query: &TaskQuery,
+        sql: impl Fn(String) -> String,
+    ) -> Result<Vec<Row>> {
+        let (clauses, values) =
+            task_sql::clauses(query, &Dialect { mark: '$', shun: "", find: "strpos" });
+        let typed = |value| -> (Box<dyn ToSql + Send + Sync>, Type) {
+            match value {
+                Value::Text(text) => (Box::new(escape(&text)), Type::TEXT),
+                Value::Number(number) => (Box::new(number), Type::INT8),
+            }
+        };
+        let values: Vec<_> = values.into_iter().map(typed).collect();
+        let params: Vec<_> =
+            values.iter().map(|(value, kind)| (value.as_ref() as _, kind.clone())).collect();
+        self.0.lease().await?.query_once(&sql(clauses), &params).await
+    }
+
     pub(super) async fn select<T>(
         &self,
         sql: &'static str,
@@ -56,22 +75,15 @@ impl Reader for PostgresReader {
     }
 
     async fn tasks(&self, query: TaskQuery) -> Result<Vec<(Cursor, Task)>> {
-        let (clauses, values) =
-            task_sql::clauses(&query, &Dialect { mark: '$', shun: "", find: "strpos" });
-        let sql = format!(
-            "SELECT row, (SELECT body FROM records WHERE key = 'task/' || id) FROM tasks {clauses}"
-        );
-        let typed = |value| -> (Box<dyn ToSql + Send + Sync>, Type) {
-            match value {
-                Value::Text(text) => (Box::new(escape(&text)), Type::TEXT),
-                Value::Number(number) => (Box::new(number), Type::INT8),
-            }
-        };
-        let values: Vec<_> = values.into_iter().map(typed).collect();
-        let params: Vec<_> =
-            values.iter().map(|(value, kind)| (value.as_ref() as _, kind.clone())).collect();
-        let found = self.0.lease().await?.query_once(&sql, &params).await?;
+        let columns = "row, (SELECT body FROM records WHERE key = 'task/' || id)";
+        let sql = |clauses| format!("SELECT {columns} FROM tasks {clauses}");
+        let found = self.select_tasks(&query, sql).await?;
         found.iter().map(|row| Ok((unsigned(row, 0)?, unpack(body(row, 1)?)?))).collect()
+    }
+
+    async fn count(&self, query: TaskQuery) -> Result<u64> {
+        let sql = |clauses| format!("SELECT count(*) FROM (SELECT FROM tasks {clauses}) AS found");
+        unsigned(only(&self.select_tasks(&query, sql).await?)?, 0)
     }
 
     async fn census(&self) -> Result<Vec<Tally>> {

@@ -81,6 +81,21 @@ pub(super) fn page<T>(
     Ok(page)
 }
 
+fn select_tasks<T>(
+    connection: &Connection,
+    query: &TaskQuery,
+    sql: impl Fn(String) -> String,
+    read: impl Fn(&Row<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let (clauses, values) =
+        task_sql::clauses(query, &Dialect { mark: '?', shun: "+", find: "instr" });
+    let params = values.iter().map(|value| match value {
+        Value::Text(text) => text as &dyn ToSql,
+        Value::Number(number) => number,
+    });
+    select(connection, &sql(clauses), &params.collect::<Vec<_>>(), read)
+}
+
 fn tally(row: &Row<'_>) -> Result<Tally> {
     let (state, reason): (String, Option<String>) = (row.get(1)?, row.get(2)?);
     Ok(Tally {
@@ -122,20 +137,16 @@ impl Reader for SqliteReader {
     }
 
     async fn tasks(&self, query: TaskQuery) -> Result<Vec<(Cursor, Task)>> {
-        self.read(move |connection| {
-            let (clauses, values) =
-                task_sql::clauses(&query, &Dialect { mark: '?', shun: "+", find: "instr" });
-            let sql = format!("SELECT row, body FROM tasks {clauses}");
-            let params = values.iter().map(|value| match value {
-                Value::Text(text) => text as &dyn ToSql,
-                Value::Number(number) => number,
-            });
-            let params: Vec<_> = params.collect();
-            select(connection, &sql, &params, |row| {
-                Ok((row.get::<_, i64>(0)? as u64, record(row, 1)?))
-            })
-        })
-        .await
+        let sql = |clauses| format!("SELECT row, body FROM tasks {clauses}");
+        let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)? as u64, record(row, 1)?));
+        self.read(move |connection| select_tasks(connection, &query, sql, read)).await
+    }
+
+    async fn count(&self, query: TaskQuery) -> Result<u64> {
+        let sql = |clauses| format!("SELECT count(*) FROM (SELECT 1 FROM tasks {clauses})");
+        let read = |row: &Row<'_>| Ok(row.get::<_, i64>(0)? as u64);
+        let counts = self.read(move |connection| select_tasks(connection, &query, sql, read));
+        Ok(counts.await?.into_iter().sum())
     }
 
     async fn census(&self) -> Result<Vec<Tally>> {

@@ -56,14 +56,15 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Res
     let changed = match (place(write.key), write.before.map(|before| &before.record), write.after) {
         (_, None, None) => 1,
         (Place::Task(id), None, Some(Record::Task(task))) => {
-            let Standing { state, reason, since, ready_at } = Standing::of(task);
+            let Standing { state, reason, since, ready_at, stage, status_at } = Standing::of(task);
             let Origin { agent, thread, parent, root, priority, lane, created_at, title, .. } =
                 Origin::of(task);
             run(
-                "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO tasks
+                 VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     id, new, agent, thread, parent, root, priority, lane, created_at, title, state,
-                    reason, since, ready_at, due_at, body
+                    reason, since, ready_at, stage, status_at, due_at, body
                 ],
             )?
         }
@@ -77,12 +78,12 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Res
             )?
         }
         (Place::Task(id), Some(_), Some(Record::Task(task))) => {
-            let Standing { state, reason, since, ready_at } = Standing::of(task);
+            let Standing { state, reason, since, ready_at, stage, status_at } = Standing::of(task);
             run(
                 "UPDATE tasks SET version = ?, state = ?, reason = ?, since = ?,
-                     ready_at = ?, due_at = ?, body = ?
+                     ready_at = ?, stage = ?, status_at = ?, due_at = ?, body = ?
                  WHERE id = ? AND version = ?",
-                params![new, state, reason, since, ready_at, due_at, body, id, version],
+                params![new, state, reason, since, ready_at, stage, status_at, due_at, body, id, version],
             )?
         }
         (Place::Question(id), None, Some(Record::Question(question))) => {

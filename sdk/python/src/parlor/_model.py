@@ -103,6 +103,13 @@ class Result(Produced):
     task: str
 
 
+@dataclass(frozen=True)
+class Reply:
+    """A handler's result that is only words: the task's last message, with no artifact."""
+
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Question:
     """`state` is `open`, `answered`, `expired` or `withdrawn`."""
@@ -118,6 +125,7 @@ class Question:
     choices: list[str] = field(default_factory=list)
     schema: Any = None
     approval: bool = False
+    auth: bool = False
     deadline: datetime | None = None
 
 

@@ -38,6 +38,7 @@ class TaskFacts(OwnParts):
         self.turn: int = turn.number
         self.attempt: int = turn.frame["attempt"]
         self.metadata: dict[str, Any] = turn.frame.get("metadata", {})
+        self.message_id: str | None = turn.frame.get("message_id")
         self.parts = self._decode(list[Part], turn.frame.get("parts", []))
 
     @cached_property
@@ -136,13 +137,19 @@ class Task(TaskFacts):
         *,
         choices: Sequence[str] | None = None,
         operator: bool = False,
+        auth: bool = False,
         timeout: Duration | None = None,
     ) -> str:
-        """The answer's text. With `operator` it comes from a person, whoever the caller is."""
+        """The answer's text. With `operator` it comes from a person, whoever the caller is.
+
+        `auth` marks it as a request to sign in or grant access elsewhere.
+        """
         if isinstance(choices, str):
             raise ParlorError("invalid", f"The choices of `{key}` must be a list, not a string.")
         listed = None if choices is None else [string(choice, "A choice") for choice in choices]
-        answer = await self._ask(key, text, timeout, choices=listed, operator=bool(operator))
+        answer = await self._ask(
+            key, text, timeout, choices=listed, operator=bool(operator), auth=bool(auth) or None
+        )
         return str(answer["text"])
 
     async def ask_json(

@@ -14,6 +14,7 @@ from ._ending import ABANDON, SUSPEND, ending_for
 from ._errors import ParlorError, TurnOver, refusal
 from ._files import Blobs, apack, draft_content
 from ._locate import Outage, log
+from ._model import Reply
 from ._values import Json, encode, string, through_json
 
 _MOST_UNANSWERED = 256
@@ -231,8 +232,12 @@ class Turn:
     async def _run(self, handler: Callable[[], Awaitable[object]]) -> None:
         enclosing.set(())
         try:
-            drafts = draft_content(await handler(), "The handler's result")
-            ending = {"op": "complete", "result": await apack(drafts, self.link.blobs)}
+            result = await handler()
+            if isinstance(result, Reply):
+                ending: Json = {"op": "complete", "message": string(result.text, "A reply")}
+            else:
+                drafts = draft_content(result, "The handler's result")
+                ending = {"op": "complete", "result": await apack(drafts, self.link.blobs)}
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:

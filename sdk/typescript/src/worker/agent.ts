@@ -10,6 +10,15 @@ import type { Task } from "./task.js";
  */
 export type Handler = (task: Task) => unknown;
 
+/** A handler's result that is only words: the task's last message, with no artifact. */
+export class Reply {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = checkText(text, "A reply");
+  }
+}
+
 export interface AgentOptions {
   /** How many turns run at once. 8 by default. */
   slots?: number | undefined;

@@ -16,6 +16,7 @@ export function createTask(frame: wire.Turn, turn: Turn, api: Api): Task {
   return {
     ...decodeMessage(frame.parts, api),
     ...{ id, agent, thread, turn: frame.turn, attempt, caller, metadata, signal: turn.signal },
+    messageId: frame.message_id,
     history: frame.history.map(({ role, parts }) => ({ role, ...decodeMessage(parts, api) })),
     after: frame.after.map((result) => decodeResult(result, api)),
     idempotencyKey: (key) => `${id}:${key}`,
@@ -111,7 +112,8 @@ class Operations {
   async ask(key: string, text: string, form: wire.Ask, options: AskOptions = {}): Promise<wire.Answer> {
     const what = this.#use("question", key);
     const timeout_ms = optionalAmount(options.timeoutMs, "`timeoutMs`");
-    const ask = { key, text: checkText(text, what), ...form, operator: options.operator, timeout_ms };
+    const { operator, auth } = options;
+    const ask = { key, text: checkText(text, what), ...form, operator, auth, timeout_ms };
     const reply = await this.turn.request({ op: "ask", ...ask }, what);
     if (reply.status === "answered") return reply.answer;
     throw reply.status === "expired" ? new QuestionExpired(key) : unexpected(reply);

@@ -9,6 +9,8 @@ export type Saved<T> = undefined extends T ? Exclude<T, void> | null : T;
 export interface AskOptions {
   /** Ask a person, even when the caller is a stranger or an agent. */
   operator?: boolean | undefined;
+  /** Marks it as a request to sign in or grant access elsewhere. */
+  auth?: boolean | undefined;
   /** After this long with no answer, the question rejects with `QuestionExpired`. */
   timeoutMs?: number | undefined;
 }
@@ -54,6 +56,8 @@ export interface Task extends Readonly<Message> {
   readonly attempt: number;
   readonly caller: Actor;
   readonly metadata: Record<string, Json>;
+  /** The caller's own id for the request, if its protocol has one. */
+  readonly messageId: string | undefined;
   /** What was said in the thread's earlier tasks, oldest first. */
   readonly history: Said[];
   /** The results of the tasks that this one comes after. */

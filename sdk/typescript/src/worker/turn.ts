@@ -12,6 +12,7 @@ import { toJson } from "../json.js";
 import type { Outgoing } from "../link/messages.js";
 import type * as wire from "../wire.js";
 import { describe, say } from "../words.js";
+import { Reply } from "./agent.js";
 import { endingFor, faultOf } from "./ending.js";
 
 /** With more reports unanswered than this, `note` makes its caller wait. */
@@ -68,7 +69,10 @@ export class Turn {
       const value = await handler();
       if (this.#state === "ended" && this.#mustWait && !this.#refusedNote) this.#warnOfSwallowing();
       if (this.#state !== "running") return;
-      this.#outcome = { op: "complete", result: await this.track(() => toParts(value)) };
+      this.#outcome =
+        value instanceof Reply
+          ? { op: "complete", result: [], message: value.text }
+          : { op: "complete", result: await this.track(() => toParts(value)) };
     } catch (error) {
       this.#outcome = endingFor(error);
     }

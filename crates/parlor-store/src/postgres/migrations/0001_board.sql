@@ -27,8 +27,8 @@ CREATE TABLE records (
 );
 CREATE INDEX records_due ON records (due_at) WHERE due_at IS NOT NULL;
 
--- `tasks` and `questions` repeat parts of their records for lists and queues. Progress and
--- heartbeats leave them alone.
+-- `tasks` and `questions` repeat parts of their records for lists and queues. Heartbeats leave
+-- them alone, and so does the progress of a task that came through no door.
 CREATE TABLE tasks (
     row        bigint NOT NULL UNIQUE,
     created_at bigint NOT NULL,
@@ -43,7 +43,9 @@ CREATE TABLE tasks (
     lane       text COLLATE "C" NOT NULL,
     state      text COLLATE "C" NOT NULL,
     reason     text COLLATE "C",
-    title      text COLLATE "C" NOT NULL
+    title      text COLLATE "C" NOT NULL,
+    stage      text COLLATE "C",
+    status_at  bigint
 ) WITH (
     vacuum_index_cleanup = on, vacuum_truncate = off,
     autovacuum_vacuum_threshold = 2000, autovacuum_vacuum_scale_factor = 0.01
@@ -53,6 +55,7 @@ CREATE INDEX tasks_by_state ON tasks (state, row);
 CREATE INDEX tasks_by_thread ON tasks (thread, row);
 CREATE INDEX tasks_by_parent ON tasks (parent, row) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_root ON tasks (root, row) WHERE root IS NOT NULL;
+CREATE INDEX tasks_shown ON tasks (agent, lane, status_at, id) WHERE status_at IS NOT NULL;
 CREATE INDEX tasks_ready ON tasks (agent, priority, lane, ready_at, row) WHERE ready_at IS NOT NULL;
 
 -- Counts of the tasks that ended alike in a period. `band` is the logarithm of how long they took.
@@ -189,10 +192,11 @@ BEGIN
         written AS (
             INSERT INTO tasks
             SELECT was.tasks + row, created_at, since, ready_at, priority, id, agent, thread,
-                parent, root, lane, state, reason, title
+                parent, root, lane, state, reason, title, stage, status_at
             FROM new
             ON CONFLICT (id) DO UPDATE SET since = excluded.since, ready_at = excluded.ready_at,
-                state = excluded.state, reason = excluded.reason
+                state = excluded.state, reason = excluded.reason, stage = excluded.stage,
+                status_at = excluded.status_at
         )
         SELECT max(row) INTO more_tasks FROM new;
     END IF;

@@ -16,6 +16,8 @@ CREATE TABLE tasks (
     reason     TEXT,
     since      INTEGER NOT NULL,
     ready_at   INTEGER,
+    stage      TEXT,
+    status_at  INTEGER,
     due_at     INTEGER,
     body       TEXT NOT NULL
 ) STRICT;
@@ -25,6 +27,7 @@ CREATE INDEX tasks_by_thread ON tasks (thread);
 CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_root ON tasks (root) WHERE root IS NOT NULL;
 CREATE INDEX tasks_ready ON tasks (agent, priority, lane, ready_at) WHERE ready_at IS NOT NULL;
+CREATE INDEX tasks_shown ON tasks (agent, lane, status_at, id) WHERE status_at IS NOT NULL;
 CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
 
 -- Counts of the tasks that ended alike in a period. `band` is the logarithm of how long they took.

@@ -139,10 +139,11 @@ class Board:
 
     def _outcome(self, state: str, ending: Json) -> Outcome:
         texts = (_text_of(parts) for parts in self.artifacts.values())
+        last_words = ending.get("message", "") if state == "completed" else ""
         fields = {
             "agent": self._script.agent.name,
             "state": state,
-            "text": "\n".join(filter(None, texts)),
+            "text": "\n".join(filter(None, texts)) or last_words,
             "artifacts": [{"name": name, "parts": parts} for name, parts in self.artifacts.items()],
             "message": ending.get("message"),
             "error": ending.get("error"),
