@@ -8,6 +8,7 @@ mod human;
 mod keeper;
 mod process;
 mod summary;
+mod tools;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ use parlor_hub::{Hub, Setting, local};
 pub use process::{Exit, Launcher, Piped, Program, supervise_if_asked};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+pub use tools::{McpAgent, Output, Patterns, Tool, ToolServer, Toolbox, Transport, check_tools};
 
 /// Turns at once, for an agent with no `concurrency`: few if each is a process.
 const COMMAND_SLOTS: u32 = 8;
@@ -32,6 +34,7 @@ pub enum Kind {
     /// With a program, Parlor keeps it running.
     Worker(Option<Program>),
     Human,
+    Mcp(Box<McpAgent>),
     Stranger(Stranger),
 }
 
@@ -70,6 +73,7 @@ pub struct Crew {
     tasks: TaskTracker,
     abort: CancellationToken,
     occupied: Arc<command::Occupied>,
+    tools: tools::Pool,
 }
 
 struct Member {
@@ -82,7 +86,16 @@ struct Member {
 impl Crew {
     pub fn new(hub: Hub, launcher: Arc<Launcher>) -> Self {
         let (tasks, abort) = (TaskTracker::new(), CancellationToken::new());
-        Self { hub, launcher, members: BTreeMap::new(), tasks, abort, occupied: Arc::default() }
+        let tools = tools::Pool::new(launcher.clone());
+        Self {
+            hub,
+            launcher,
+            tools,
+            members: BTreeMap::new(),
+            tasks,
+            abort,
+            occupied: Arc::default(),
+        }
     }
 
     /// Agents that are unchanged are left alone. Running turns finish as they began.
@@ -122,6 +135,7 @@ impl Crew {
                 Arc::new(command::Script { program, launcher, occupied: self.occupied.clone() }),
                 COMMAND_SLOTS,
             ),
+            Kind::Mcp(settings) => (self.tools.agent(*settings), BUILT_IN_SLOTS),
             Kind::Stranger(stranger) => (stranger.agent, BUILT_IN_SLOTS),
             Kind::Worker(None) => return,
             Kind::Worker(Some(program)) => {

@@ -187,6 +187,14 @@ impl Hub {
         self.notes(&Scope::Hub, &format!("{kind}-description"))
     }
 
+    /// Returns once the task has ended, or can no longer be followed.
+    pub async fn ended(&self, task: TaskId) {
+        let found = self.patiently(|| self.record::<board::Task>(Key::Task(task))).await;
+        let Some(live) = found.ok().flatten().filter(board::Task::is_live) else { return };
+        let mut events = crate::feeds::Follower::new(self, task, live.seq);
+        while events.next().await.is_ok_and(|event| !matches!(event.what, board::What::Ended(_))) {}
+    }
+
     /// Brings word from a stranger to [`LocalTurn::await_remote`], now or when it is next called.
     pub async fn signal(&self, task: TaskId, key: &str, value: Value) -> Result<(), Refusal> {
         self.decide(Command::Signal { task, key: key.to_owned(), value }).await.map(drop)

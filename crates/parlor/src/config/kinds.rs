@@ -26,6 +26,11 @@ pub(super) const KINDS: &[Spec] = &[
         read: |table, _| values::program(table).map(Kind::Worker),
     },
     Spec { name: "human", keys: &[], read: |_, _| Ok(Kind::Human) },
+    Spec {
+        name: "mcp",
+        keys: &[PROGRAM, super::remote::KEYS, super::tools::AGENT_KEYS],
+        read: super::tools::agent,
+    },
 ];
 
 fn demo(table: &Table<'_>, _: &Table<'_>) -> Result<Kind, Error> {

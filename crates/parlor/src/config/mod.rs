@@ -7,13 +7,14 @@ mod reader;
 mod remote;
 mod server;
 mod source;
+mod tools;
 mod values;
 mod variables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use parlor_agents::{Kind, Program};
+use parlor_agents::{Kind, Program, ToolServer};
 use parlor_board::{NoticePolicy, Policy};
 use parlor_hub::{Role, Schedule, Settings, Timing};
 
@@ -32,6 +33,7 @@ pub struct Config {
     pub folder: PathBuf,
     pub server: Server,
     pub agents: BTreeMap<String, Agent>,
+    pub tools: Vec<ToolServer>,
     pub schedules: BTreeMap<String, Schedule>,
     pub notifiers: BTreeMap<String, (NoticePolicy, Target)>,
     /// For the doors.
@@ -64,7 +66,7 @@ impl Config {
         let source = Source::read(path)?;
         let document = source.parse()?;
         let top = Table::top(&source, &document);
-        top.only(&["server", "agents", "schedules", "notify"])?;
+        top.only(&["server", "agents", "tools", "schedules", "notify"])?;
 
         let tables = top.named_tables("agents")?;
         let names: Vec<&str> = tables.iter().map(|(name, _)| name.as_str()).collect();
@@ -78,6 +80,7 @@ impl Config {
         }
         Ok(Self {
             server: server::read(&top, &agents)?,
+            tools: tools::all(&top)?,
             schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,
             notifiers: each(&top.named_tables("notify")?, |_, table| notifiers::read(table, &top))?,
             settings: Settings::default(),
@@ -92,13 +95,16 @@ impl Config {
             Kind::Command(program) | Kind::Worker(Some(program)) => {
                 Some((format!("agents.{name}"), program))
             }
+            Kind::Mcp(agent) => Some((agent.server.table.clone(), agent.server.program()?)),
             _ => None,
         });
+        let of_tools =
+            self.tools.iter().filter_map(|server| Some((server.table.clone(), server.program()?)));
         let of_notifiers = self.notifiers.iter().filter_map(|(name, (_, target))| match target {
             Target::Command(program) => Some((format!("notify.{name}"), program)),
             Target::Webhook { .. } => None,
         });
-        of_agents.chain(of_notifiers).collect()
+        of_agents.chain(of_tools).chain(of_notifiers).collect()
     }
 }
 

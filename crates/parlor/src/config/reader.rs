@@ -38,6 +38,10 @@ impl<'a> Table<'a> {
         self.entries().find(|(known, ..)| *known == key).map(|(.., value)| value)
     }
 
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }

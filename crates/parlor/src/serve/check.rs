@@ -38,6 +38,7 @@ pub fn check(config: Option<&Path>) -> Result<(), Error> {
     if !faults.is_empty() {
         return Err(config::Error(faults.join("\n")).into());
     }
+    super::check_tools::check_tools(&config, &path)?;
 
     let tallies = [
         (config.agents.len(), "agent"),

@@ -1,6 +1,7 @@
 //! Wiring the hub together, and the commands that work on its folder.
 
 mod check;
+mod check_tools;
 mod files;
 mod init;
 mod migrate;

@@ -1,0 +1,13 @@
+//! The Model Context Protocol, in both its eras. Internal to Parlor.
+//!
+//! The legacy era opens with `initialize`, and a server may send requests of its own. In the modern
+//! era every request stands alone, and a server that needs something says so in its result.
+
+pub mod client;
+pub mod content;
+pub mod form;
+mod headers;
+pub mod lines;
+mod protocol;
+pub mod rpc;
+pub mod server;
