@@ -199,6 +199,8 @@ pub enum Report {
     },
     Hold(String),
     Release(String),
+    /// A release that is not a replay.
+    LetGo(String),
     Sleep {
         key: String,
         duration: Duration,

@@ -129,6 +129,7 @@ impl Hub {
             }
             Report::Hold { name } => To::Hold(name),
             Report::Release { name } => To::Release(name),
+            Report::LetGo { name } => To::LetGo(name),
             Report::Sleep { key, ms } => To::Sleep { key, duration: Duration::from_millis(ms) },
             Report::Complete { result, message } => {
                 To::End(Ending::Complete { result: self.take_reported(result).await?, message })

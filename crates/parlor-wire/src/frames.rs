@@ -139,6 +139,8 @@ json_types! {
         Pass { question: String },
         Hold { name: String },
         Release { name: String },
+        /// A release that is never taken for a replay, from code that does not run from the top.
+        LetGo { name: String },
         Sleep { key: String, ms: u64 },
         /// Ends the turn, and the task.
         Complete {

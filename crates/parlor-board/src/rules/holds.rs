@@ -73,7 +73,7 @@ pub(super) fn leave_all(tx: &mut Tx<'_>, id: TaskId) -> Ruling {
     names.iter().try_for_each(|name| leave(tx, id, name))
 }
 
-fn leave(tx: &mut Tx<'_>, id: TaskId, name: &str) -> Ruling {
+pub(super) fn leave(tx: &mut Tx<'_>, id: TaskId, name: &str) -> Ruling {
     let task = tx.task_mut(id)?;
     task.holds.retain(|other| other != name);
     task.waits.holds.retain(|other| other != name);

@@ -35,7 +35,11 @@ pub(super) fn report(
         Report::Usage(spend) => {
             budget::spend(tx, id, if is_copy { Spend::default() } else { *spend })?
         }
-        Report::Progress(_) | Report::Log(_) | Report::Artifact(_) | Report::Release(_)
+        Report::Progress(_)
+        | Report::Log(_)
+        | Report::Artifact(_)
+        | Report::Release(_)
+        | Report::LetGo(_)
             if is_copy =>
         {
             Outcome::Done
@@ -44,6 +48,7 @@ pub(super) fn report(
         Report::Log(text) => log(tx, id, text).map(done)?,
         Report::Artifact(chunk) => artifact(tx, id, chunk).map(done)?,
         Report::Release(name) => holds::release(tx, id, name).map(done)?,
+        Report::LetGo(name) => holds::leave(tx, id, name).map(done)?,
         Report::Step { key, value } => step(tx, id, key, value).map(done)?,
         Report::Ask(ask) => questions::ask(tx, id, ask)?,
         Report::Start(call) => children::start(tx, id, call)?,

@@ -36,7 +36,8 @@ pub(super) struct Shared {
 
 impl Task {
     pub(super) fn new(mut frame: frames::Turn, turn: Arc<Turn>, client: Client) -> Self {
-        let after = frame.after.drain(..).map(|result| Outcome::new(result, &client)).collect();
+        let after =
+            frame.after.iter().cloned().map(|result| Outcome::new(result, &client)).collect();
         let (text, slept) =
             (text_of(&frame.parts), HashSet::from_iter(mem::take(&mut frame.slept)));
         let used_keys = Mutex::default();
@@ -234,6 +235,22 @@ impl Task {
         Err(Error::Invalid(format!(
             "The key `{key}` was used twice in one turn. Give each use a key of its own."
         )))
+    }
+}
+
+/// For `parlor mcp --as`, which is no function of the task. They are not part of the public API.
+#[doc(hidden)]
+impl Task {
+    pub fn frame(&self) -> &frames::Turn {
+        &self.0.frame
+    }
+
+    /// Any report, and its reply as it came. A refusal is an error.
+    pub async fn relay(&self, report: Report) -> Result<frames::Reply, Error> {
+        if report.ends_turn() {
+            return self.0.turn.end(report).await.map(|()| frames::Reply::Ok);
+        }
+        self.0.turn.exchange(report, false).await
     }
 }
 

@@ -206,7 +206,7 @@ impl Turn {
         lock(&self.line).has_ended
     }
 
-    async fn exchange(&self, report: Report, is_ending: bool) -> Result<Reply, Error> {
+    pub async fn exchange(&self, report: Report, is_ending: bool) -> Result<Reply, Error> {
         let (waiter, reply) = oneshot::channel();
         self.send(report, is_ending, Awaited::By(waiter))?;
         match reply.await.map_err(|_| Error::Stopped)? {
