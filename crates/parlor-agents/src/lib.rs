@@ -2,6 +2,7 @@
 //!
 //! Each reports the same frames as a worker, so none has powers that a worker lacks.
 
+mod acp;
 mod command;
 mod demo;
 mod human;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use acp::{Harness, TOOL_KINDS};
 use parlor_hub::{Hub, Setting, local};
 pub use process::{Exit, Launcher, Piped, Program, supervise_if_asked};
 use tokio_util::sync::CancellationToken;
@@ -34,6 +36,7 @@ pub enum Kind {
     /// With a program, Parlor keeps it running.
     Worker(Option<Program>),
     Human,
+    Acp(Harness),
     Mcp(Box<McpAgent>),
     Stranger(Stranger),
 }
@@ -136,6 +139,10 @@ impl Crew {
                 COMMAND_SLOTS,
             ),
             Kind::Mcp(settings) => (self.tools.agent(*settings), BUILT_IN_SLOTS),
+            Kind::Acp(harness) => (
+                Arc::new(acp::Driver { harness, launcher, occupied: self.occupied.clone() }),
+                acp::SLOTS,
+            ),
             Kind::Stranger(stranger) => (stranger.agent, BUILT_IN_SLOTS),
             Kind::Worker(None) => return,
             Kind::Worker(Some(program)) => {

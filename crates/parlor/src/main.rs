@@ -31,6 +31,9 @@ fn run(command: Command) -> Outcome {
         Command::Demo { file } => {
             return block_on(Builder::new_multi_thread(), commands::demo(file.as_deref()));
         }
+        Command::Mcp { agent } => {
+            return block_on(Builder::new_current_thread(), commands::desk(&agent));
+        }
         // Scripts run these many times, and one thread starts soonest.
         Command::Operator(command) => {
             return block_on(Builder::new_current_thread(), commands::operate(command));

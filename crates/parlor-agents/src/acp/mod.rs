@@ -34,6 +34,8 @@ use session::Session;
 use updates::Updates;
 use worktree::Worktree;
 
+/// Turns at once, with no `concurrency`. A harness takes hundreds of megabytes.
+pub(crate) const SLOTS: u32 = 4;
 /// How long a harness has to save its conversation and exit, once its input has closed.
 const PARTING: Duration = Duration::from_secs(3);
 
@@ -100,7 +102,10 @@ impl Agent for Driver {
                 return Ok(failure("it reached its limit of model calls"));
             }
             _ => {
-                return Ok(retry("harness_cancelled", "the harness stopped without being asked to"));
+                return Ok(retry(
+                    "harness_cancelled",
+                    "the harness stopped without being asked to",
+                ));
             }
         }
         board.await_hand_offs(&shelf).await?;

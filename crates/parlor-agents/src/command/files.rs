@@ -101,7 +101,7 @@ impl Workspace {
             let names =
                 std::iter::once(name.clone()).chain((2..).map(|number| format!("{number}-{name}")));
             if let Some(name) = { names }.find(|name| taken.insert(name.to_lowercase())) {
-                workspace.write(&workspace.path(IN).join(name), part).await?;
+                write_part(hub, &workspace.path(IN).join(name), part).await?;
             }
         }
         if id.number > 1 || !frame.steps.is_empty() {
@@ -112,22 +112,6 @@ impl Workspace {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.0.join(name)
-    }
-
-    async fn write(&self, path: &Path, part: &Part) -> io::Result<()> {
-        let mut file = File::create(path).await?;
-        match &part.content {
-            Content::Text(text) | Content::Url(text) => file.write_all(text.as_bytes()).await?,
-            Content::Data(data) => file.write_all(data.to_string().as_bytes()).await?,
-            Content::Bytes(bytes) => file.write_all(bytes).await?,
-            Content::Blob(blob) => {
-                let (_, mut chunks) = self.hub.blob(&blob.id).await.map_err(io::Error::other)?;
-                while let Some(chunk) = chunks.next().await {
-                    file.write_all(&chunk?).await?;
-                }
-            }
-        }
-        file.flush().await
     }
 
     /// Puts back the files of earlier turns, since the steps that wrote them will not run again.
@@ -144,7 +128,7 @@ impl Workspace {
                 fs::metadata(&path).await.is_err_and(|why| why.kind() == io::ErrorKind::NotFound);
             if let ([part], true) = (&artifact.parts[..], stays_inside && is_free) {
                 fs::create_dir_all(path.parent().unwrap_or(&path)).await?;
-                self.write(&path, part).await?;
+                write_part(&self.hub, &path, part).await?;
                 restored.push(path);
             }
         }
@@ -207,6 +191,22 @@ impl Workspace {
             None => self.upload(&path).await?,
         }])
     }
+}
+
+pub(crate) async fn write_part(hub: &Hub, path: &Path, part: &Part) -> io::Result<()> {
+    let mut file = File::create(path).await?;
+    match &part.content {
+        Content::Text(text) | Content::Url(text) => file.write_all(text.as_bytes()).await?,
+        Content::Data(data) => file.write_all(data.to_string().as_bytes()).await?,
+        Content::Bytes(bytes) => file.write_all(bytes).await?,
+        Content::Blob(blob) => {
+            let (_, mut chunks) = hub.blob(&blob.id).await.map_err(io::Error::other)?;
+            while let Some(chunk) = chunks.next().await {
+                file.write_all(&chunk?).await?;
+            }
+        }
+    }
+    file.flush().await
 }
 
 fn artifact_name(path: &Path) -> io::Result<String> {

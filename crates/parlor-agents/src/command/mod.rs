@@ -19,6 +19,7 @@ use tokio::process::ChildStderr;
 
 use crate::Exit;
 use crate::process::{Launch, Launcher, Program};
+pub(crate) use files::write_part;
 use files::{PastLimit, Workspace};
 use parlor_hub::local::{Agent, LocalTurn, fault, retry};
 
@@ -37,7 +38,7 @@ pub(crate) struct Script {
 pub(crate) struct Occupied(Mutex<HashMap<TaskId, Weak<tokio::sync::Mutex<()>>>>);
 
 impl Occupied {
-    fn seat(&self, task: TaskId) -> Arc<tokio::sync::Mutex<()>> {
+    pub fn seat(&self, task: TaskId) -> Arc<tokio::sync::Mutex<()>> {
         let mut seats = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         seats.retain(|_, seat| seat.strong_count() > 0);
         let seat = seats.get(&task).and_then(Weak::upgrade).unwrap_or_default();
@@ -143,7 +144,7 @@ impl Script {
 }
 
 /// Sends whole lines to the task's log, and gives the last one.
-async fn log(turn: &LocalTurn, mut stderr: ChildStderr) -> String {
+pub(crate) async fn log(turn: &LocalTurn, mut stderr: ChildStderr) -> String {
     let (mut unsent, mut last_line) = (Vec::with_capacity(LOG_CHUNK), String::new());
     loop {
         let room = (LOG_CHUNK - unsent.len()) as u64;

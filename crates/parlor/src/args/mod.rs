@@ -58,6 +58,12 @@ pub enum Command {
         #[arg(long, value_name = "ADDR")]
         listen: Option<String>,
     },
+    /// Put a coding harness on the board, as an MCP server on stdin and stdout
+    Mcp {
+        /// The agent that the harness will be. Its kind must be `worker`
+        #[arg(long = "as", value_name = "AGENT")]
+        agent: String,
+    },
     #[command(flatten)]
     Operator(OperatorCommand),
     #[command(flatten)]

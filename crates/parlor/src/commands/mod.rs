@@ -2,6 +2,7 @@
 
 mod act;
 mod demo;
+mod desk;
 mod follow;
 mod input;
 mod lists;
@@ -20,6 +21,7 @@ use parlor_sdk::Client;
 use parlor_wire::{Action, RetryOptions};
 
 pub use self::demo::demo;
+pub use self::desk::desk;
 pub use self::script::{is_in_turn, script};
 use crate::args::OperatorCommand as Command;
 use crate::exit::{Failure, Outcome};

@@ -25,6 +25,7 @@ pub(super) const KINDS: &[Spec] = &[
         keys: &[PROGRAM],
         read: |table, _| values::program(table).map(Kind::Worker),
     },
+    Spec { name: "acp", keys: &[PROGRAM, super::acp::KEYS], read: super::acp::read },
     Spec { name: "human", keys: &[], read: |_, _| Ok(Kind::Human) },
     Spec {
         name: "mcp",

@@ -1,5 +1,6 @@
 //! `parlor.toml`.
 
+mod acp;
 mod agents;
 mod kinds;
 mod notifiers;
@@ -95,6 +96,7 @@ impl Config {
             Kind::Command(program) | Kind::Worker(Some(program)) => {
                 Some((format!("agents.{name}"), program))
             }
+            Kind::Acp(harness) => Some((format!("agents.{name}"), &harness.program)),
             Kind::Mcp(agent) => Some((agent.server.table.clone(), agent.server.program()?)),
             _ => None,
         });

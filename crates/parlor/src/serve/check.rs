@@ -34,7 +34,14 @@ pub fn check(config: Option<&Path>) -> Result<(), Error> {
     let fault = |(table, program): (String, &parlor_agents::Program)| {
         Some(format!("[{table}] will not start: {}.", program.check().err()?))
     };
-    let faults: Vec<String> = config.programs().into_iter().filter_map(fault).collect();
+    let mut faults: Vec<String> = config.programs().into_iter().filter_map(fault).collect();
+    for (name, agent) in &config.agents {
+        if let parlor_agents::Kind::Acp(harness) = &agent.kind
+            && let Err(why) = harness.check_folder()
+        {
+            faults.push(format!("[agents.{name}] will not start: {why}."));
+        }
+    }
     if !faults.is_empty() {
         return Err(config::Error(faults.join("\n")).into());
     }
