@@ -194,13 +194,16 @@ pub(crate) async fn resume_agent(Person(operator): Person, Name(agent): Name) ->
     Ok(Json(operator.pause_agent(&agent, false).await?))
 }
 
-pub(crate) async fn reload(_: Person, State(api): State<Api>) -> Answer<Reloaded> {
+pub(crate) async fn reload(Person(operator): Person, State(api): State<Api>) -> Answer<Reloaded> {
     let (request, outcome) = oneshot::channel();
     // If nobody takes the request, dropping it says so.
     let _ = api.reloads.send(request).await;
     let nobody =
         |_| RefusalKind::Unavailable.because("This hub is not taking a new configuration.");
-    Ok(Json(outcome.await.map_err(nobody)??))
+    let reloaded = outcome.await.map_err(nobody)??;
+    // The new configuration is in force even if the board cannot be written just now.
+    let _ = operator.audit("reloaded", &reloaded.changes.join(" "), Vec::new()).await;
+    Ok(Json(reloaded))
 }
 
 pub(crate) async fn upload(_: Known, State(api): State<Api>, request: Request) -> Answer<Blob> {

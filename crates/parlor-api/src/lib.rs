@@ -3,6 +3,7 @@
 mod extract;
 mod guard;
 mod handlers;
+mod keeping;
 mod openapi;
 mod problem;
 mod routes;

@@ -4,13 +4,13 @@ use axum::handler::Handler;
 use axum::routing::{self, MethodRouter};
 use parlor_wire::frames::{BeginStep, Reply, StepLookup, TurnRequest};
 use parlor_wire::{
-    Agent, Blob, Bulk, BulkResult, Event, Filter, Question, Reloaded, RetryOptions, Stall, Submit,
-    SubmitAnswer, Task, TaskPage, Why,
+    Agent, AuditFilter, AuditPage, Blob, Bulk, BulkResult, Erase, Erased, Event, Filter, Question,
+    Reloaded, RetryOptions, Stall, Submit, SubmitAnswer, Task, TaskPage, Why,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::handlers::{self, EventsQuery, FollowQuery, WatchQuery};
-use crate::{Api, work};
+use crate::{Api, keeping, work};
 
 pub(crate) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
@@ -107,6 +107,10 @@ pub(crate) fn all() -> Vec<Route> {
         post("/agents/{name}/pause", handlers::pause_agent, json::<Agent>(), "Pause an agent"),
         post("/agents/{name}/resume", handlers::resume_agent, json::<Agent>(), "Resume an agent"),
         post("/reload", handlers::reload, json::<Reloaded>(), "Reload the configuration"),
+        get("/audit", keeping::audit, json::<AuditPage>(), "Read the audit trail")
+            .query::<AuditFilter>(),
+        post("/erasures", keeping::erase, json::<Erased>(), "Erase a thread, or a caller's data")
+            .takes(json::<Erase>()),
         post("/blobs", handlers::upload, json::<Blob>(), "Upload a blob").takes(Payload::Bytes),
         get("/blobs/{id}", handlers::download, Payload::Bytes, "Download a blob"),
         get("/work", work::connect, Payload::WebSocket, "Connect a worker"),

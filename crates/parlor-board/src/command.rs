@@ -92,6 +92,23 @@ pub enum Command {
         key: String,
         value: Value,
     },
+    /// Changes notes, and adds a line to the audit trail.
+    Audit {
+        by: By,
+        action: String,
+        subject: String,
+        changes: Vec<NoteChange>,
+    },
+    Erase(Erasure),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Erasure {
+    /// Ended tasks, whose descendants have gone already.
+    pub tasks: Vec<TaskId>,
+    /// Notes and receipts, each of which goes if its task or thread then has.
+    pub leftovers: Vec<Key>,
+    pub notes: Vec<NoteChange>,
 }
 
 #[derive(Clone, Debug)]

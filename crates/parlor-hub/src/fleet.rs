@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parlor_board::Rules;
 use parlor_net::outbound::Guard;
 
-use crate::{Courier, Notifier, Settings, Timing};
+use crate::{Courier, Notifier, Retention, Settings, Timing};
 
 #[derive(Clone, Default)]
 pub struct Fleet {
@@ -18,6 +18,7 @@ pub struct Fleet {
     pub edge: Edge,
     /// For calling addresses that strangers supply.
     pub guard: Guard,
+    pub retention: Retention,
     /// What each door has been told for the whole hub.
     pub settings: Settings,
 }

@@ -30,6 +30,7 @@ mod show;
 #[cfg(test)]
 mod simulation;
 pub mod time;
+mod upkeep;
 mod work;
 
 use std::sync::Arc;
@@ -56,6 +57,7 @@ pub use settings::{Setting, Settings};
 pub use show::error as wire_error;
 use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
+pub use upkeep::Retention;
 pub use work::{Ending, Incoming, Outgoing};
 
 use engine::{Applied, Job};
@@ -137,6 +139,7 @@ impl Hub {
             tokio::spawn(closing().run_until_cancelled_owned(peers::stay_present(hub.clone())));
         }
         tokio::spawn(schedules::run(hub.clone()));
+        tokio::spawn(hub.0.closing.clone().run_until_cancelled_owned(upkeep::run(hub.clone())));
         Ok(hub)
     }
 

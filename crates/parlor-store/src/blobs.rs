@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
@@ -62,12 +63,17 @@ pub(crate) struct BlobFolder {
 impl BlobFolder {
     /// The caller must own the folder: half-finished uploads are removed.
     pub fn open(folder: PathBuf) -> Result<Self> {
-        let incoming = folder.join("incoming");
+        let Self { folder, incoming } = Self::at(folder);
         fs::create_dir_all(&incoming)?;
         for leftover in fs::read_dir(&incoming)? {
             fs::remove_file(leftover?.path())?;
         }
         Ok(Self { folder, incoming })
+    }
+
+    /// Touches nothing, so another process may own the folder.
+    pub fn at(folder: PathBuf) -> Self {
+        Self { incoming: folder.join("incoming"), folder }
     }
 
     /// None for anything but a hash, so that no id can name another path.
@@ -129,6 +135,26 @@ impl Blobs for BlobFolder {
         };
         let size = file.metadata().await?.len();
         Ok(Some((size, ReaderStream::with_capacity(file, 64 << 10).boxed())))
+    }
+
+    async fn stamp(&self, id: &str) -> Result<Option<i64>> {
+        let Some(path) = self.path(id) else { return Ok(None) };
+        match tokio::fs::metadata(path).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => {
+                let age = found?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+                Ok(Some(age.as_nanos() as i64))
+            }
+        }
+    }
+
+    async fn remove(&self, id: &str, stamp: i64) -> Result<bool> {
+        let is_unchanged = self.stamp(id).await? == Some(stamp);
+        let Some(path) = self.path(id).filter(|_| is_unchanged) else { return Ok(false) };
+        match tokio::fs::remove_file(path).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            removed => Ok(removed.map(|()| true)?),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! A store knows no rules. It keeps versioned records and events, and answers a few questions
 //! about them from indexes.
 
+pub mod backup;
 mod blobs;
 mod error;
 mod lanes;
@@ -13,6 +14,7 @@ pub mod s3;
 pub mod sqlite;
 mod survey;
 mod task_sql;
+mod upkeep;
 
 use std::io;
 use std::sync::Arc;
@@ -25,6 +27,7 @@ use parlor_board::{Event, Key, Memo, Note, Question, Record, Task, TaskId, Times
 pub use error::Error;
 pub use query::*;
 pub use survey::{Endings, Period, Survey, source_of};
+pub use upkeep::{Shelf, Shelved, Upkeep};
 
 pub type Result<T> = std::result::Result<T, Error>;
 pub type ByteStream<'a> = BoxStream<'a, io::Result<Bytes>>;
@@ -61,7 +64,7 @@ pub struct Write<'a> {
     pub key: &'a Key,
     /// What the store must still hold, or the commit fails with [`Error::Conflict`].
     pub before: Option<&'a Versioned>,
-    /// None deletes the record.
+    /// None deletes the record. A task takes its events and memos with it, and a root its questions.
     pub after: Option<&'a Record>,
 }
 
@@ -99,7 +102,7 @@ pub trait Writer: Send {
 
 /// Sees every commit that has returned, and never holds up the writer.
 #[async_trait]
-pub trait Reader: Survey {
+pub trait Reader: Survey + Upkeep {
     async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Record>>>;
 
     /// Up to `limit` whole ids that begin with `prefix`.
@@ -158,4 +161,10 @@ pub trait Blobs: Send + Sync {
 
     /// The size and the bytes.
     async fn get(&self, id: &str) -> Result<Option<(u64, ByteStream<'static>)>>;
+
+    /// Changes whenever the blob is put again. None if there is no such blob.
+    async fn stamp(&self, id: &str) -> Result<Option<i64>>;
+
+    /// Deletes the blob unless it has been put again since `stamp`, and says whether it did.
+    async fn remove(&self, id: &str, stamp: i64) -> Result<bool>;
 }

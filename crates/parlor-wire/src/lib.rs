@@ -15,11 +15,13 @@ macro_rules! json_types {
 
 mod fleet;
 pub mod frames;
+mod keeping;
 mod part;
 mod requests;
 mod task;
 
 pub use fleet::*;
+pub use keeping::*;
 pub use part::*;
 pub use requests::*;
 pub use task::*;

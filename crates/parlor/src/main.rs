@@ -27,6 +27,8 @@ fn run(command: Command) -> Outcome {
         Command::Init(file) => serve::init(file.config.as_deref())?,
         Command::Check(file) => serve::check(file.config.as_deref())?,
         Command::Migrate(file) => serve::migrate(file.config.as_deref())?,
+        Command::Backup(args) => serve::backup(&args.file, args.config.config.as_deref())?,
+        Command::Restore(args) => serve::restore(&args.file, args.config.config.as_deref())?,
         Command::Up { file, listen } => serve::up(file.config.as_deref(), listen.as_deref())?,
         Command::Demo { file } => {
             return block_on(Builder::new_multi_thread(), commands::demo(file.as_deref()));

@@ -2,6 +2,7 @@
 
 mod actor;
 mod agent;
+mod deed;
 mod event;
 mod hold;
 mod id;
@@ -20,6 +21,7 @@ mod time;
 
 pub use actor::*;
 pub use agent::*;
+pub use deed::*;
 pub use event::*;
 pub use hold::*;
 pub use id::*;

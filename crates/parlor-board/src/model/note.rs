@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Actor, Fingerprint, TaskId, ThreadId, Timestamp, is_default};
+use super::{Actor, Fingerprint, Key, TaskId, ThreadId, Timestamp, is_default};
 
 /// A small value that a door or an agent kind keeps on the board. The rules never look inside.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,15 @@ pub struct Note {
 }
 
 impl Note {
+    /// The thread or task that the note under `key` is deleted with, if any.
+    pub fn owner(&self, key: &str) -> Option<Key> {
+        match key.split('/').next()?.split_once('-') {
+            Some(("thread", id)) => ThreadId::parse(id).map(Key::Thread),
+            Some(("task", id)) => TaskId::parse(id).map(Key::Task),
+            _ => self.task.map(Key::Task),
+        }
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.expires_at.is_some_and(|time| time <= now)
     }

@@ -11,6 +11,9 @@ pub struct Thread {
     pub name: Option<String>,
     /// How many tasks it has had.
     pub tasks: u64,
+    /// How many of those have been deleted. The thread goes with the last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub erased: u64,
     /// The task whose turn occupies it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub running: Option<TaskId>,

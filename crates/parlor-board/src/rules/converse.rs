@@ -28,6 +28,13 @@ pub(super) fn converse(tx: &mut Tx<'_>, request: &Converse) -> Ruling<Outcome> {
     let is_answer = matches!(request.intent, Intent::Answer { .. });
     let slot = Key::Receipt(Fingerprint::of(&(&request.by.actor, &agent, is_answer, text, scope)));
     let accepted = match tx.read::<Receipt>(&slot)?.filter(|receipt| receipt.expires_at > tx.now) {
+        Some(first) if tx.is_gone(first.task)? => {
+            let task = first.task.short();
+            let message =
+                format!("That was already sent, as task {task}, which has since been deleted.");
+            let hint = "To run it again, use a new key.".to_owned();
+            return Err(RefusalKind::Conflict.because(message).hint(hint).into());
+        }
         Some(first) if first.content == content => {
             Accepted { task: first.task, seq: 0, question: first.question, repeated: true }
         }

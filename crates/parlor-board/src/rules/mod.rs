@@ -1,9 +1,11 @@
 //! The rules. Each command changes facts; [`settle`] then works out what follows from them.
 
+mod audit;
 mod budget;
 mod children;
 mod converse;
 mod ending;
+mod erase;
 mod holds;
 mod nodes;
 mod notes;
@@ -92,6 +94,7 @@ pub fn decide(context: Context<'_>, command: &Command) -> Result<Decision, Halt>
     let mut outcome = apply(&mut tx, command)?;
     settle::all(&mut tx)?;
     subscriptions::alert(&mut tx)?;
+    audit::observe(&mut tx, command, &outcome)?;
     if let Outcome::Accepted(accepted) = &mut outcome {
         accepted.seq = tx.task(accepted.task)?.seq;
     }
@@ -100,6 +103,11 @@ pub fn decide(context: Context<'_>, command: &Command) -> Result<Decision, Halt>
 
 fn apply(tx: &mut Tx<'_>, command: &Command) -> Ruling<Outcome> {
     match command {
+        // The hub's hints may be older than the deletion of their task.
+        Command::Lease { task, .. }
+        | Command::Recover { task, .. }
+        | Command::Tick(Key::Task(task))
+            if tx.is_gone(*task)? => {}
         Command::Converse(request) => return converse::converse(tx, request),
         Command::Retry { task, by, message, memos, artifacts } => {
             return operate::retry(tx, *task, by, message, memos, artifacts);
@@ -123,6 +131,10 @@ fn apply(tx: &mut Tx<'_>, command: &Command) -> Ruling<Outcome> {
         Command::Unsubscribe(task, name) => subscriptions::unsubscribe(tx, *task, name)?,
         Command::Carried(report) => subscriptions::carried(tx, report)?,
         Command::Signal { task, key, value } => reports::signal(tx, *task, key, value)?,
+        Command::Audit { by, action, subject, changes } => {
+            audit::other(tx, by, action, subject, changes)?;
+        }
+        Command::Erase(erasure) => erase::erase(tx, erasure)?,
         Command::Tick(key) => timers::tick(tx, key)?,
         Command::Delivered { notifier, digest, error } => {
             notices::delivered(tx, notifier, *digest, error.as_deref())?;

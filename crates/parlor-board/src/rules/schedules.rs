@@ -33,6 +33,7 @@ fn start(
     last: Option<TaskId>,
 ) -> Ruling<Result<TaskId, String>> {
     if let Some(last) = last.filter(|_| !run.overlap)
+        && !tx.is_gone(last)?
         && tx.task(last)?.is_live()
     {
         return Ok(Err(format!("The run before it, task {}, had not ended.", last.short())));

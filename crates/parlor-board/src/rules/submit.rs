@@ -118,6 +118,7 @@ fn open_thread(tx: &mut Tx<'_>, caller: &Actor, submit: &Submit) -> Ruling<Threa
             caller: caller.clone(),
             name: submit.thread.clone(),
             tasks: 0,
+            erased: 0,
             running: None,
             line: Vec::new(),
             ready: None,

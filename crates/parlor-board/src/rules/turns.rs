@@ -56,6 +56,10 @@ pub(super) fn lease(tx: &mut Tx<'_>, id: TaskId, runner: &Runner) -> Ruling<Outc
 
 /// The fence: only the current turn may write.
 pub(super) fn current<'t>(tx: &'t mut Tx<'_>, id: TurnId) -> Ruling<&'t mut Turn> {
+    if tx.is_gone(id.task)? {
+        let message = format!("Task {} is not on the board.", id.task.short());
+        return Err(RefusalKind::Stale.because(message).into());
+    }
     let task = tx.task_mut(id.task)?;
     let state = task.state().as_str();
     task.turn_mut().filter(|turn| turn.number == id.number).ok_or_else(|| {

@@ -107,6 +107,10 @@ impl<'a> Tx<'a> {
         self.read(&Key::Task(id))?.ok_or_else(|| Refusal::no_task(id).into())
     }
 
+    pub fn is_gone(&self, id: TaskId) -> Ruling<bool> {
+        Ok(self.record(&Key::Task(id))?.is_none())
+    }
+
     /// The task, if `by` may know that it exists.
     pub fn task_for(&self, id: TaskId, by: &By) -> Ruling<&Task> {
         let task = self.task(id)?;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use parlor_board::{Key, MemoKind, Record, Stored, Task, TaskId};
+use parlor_board::{Deed, Key, MemoKind, Record, Stored, Task, TaskId};
 use parlor_store::Versioned;
 
 /// Records in one generation. Whatever goes unused for a whole generation is dropped.
@@ -25,7 +25,9 @@ impl Cache {
     }
 
     pub fn put(&mut self, key: Key, entry: Option<Versioned>) {
-        if matches!(key, Key::Memo(_, MemoKind::Step, _) | Key::Receipt(_)) {
+        if matches!(key, Key::Memo(_, MemoKind::Step, _) | Key::Receipt(_))
+            || matches!(&key, Key::Note(name) if name.starts_with(Deed::PREFIX))
+        {
             self.passing.push(key.clone());
         }
         match (&key, entry.as_ref().map(|entry| &entry.record)) {
@@ -41,7 +43,7 @@ impl Cache {
         self.young.insert(key, entry);
     }
 
-    /// A task counts its memos, and none is ever deleted.
+    /// A task counts its memos, and none is deleted while the task stays.
     pub fn is_known_absent(&self, key: &Key) -> bool {
         let Key::Memo(id, ..) = key else { return false };
         let seen = self.memos.get(id);

@@ -1,7 +1,9 @@
 //! What an operator may see and do, in the types of Parlor's own API.
 
 mod act;
+mod audit;
 mod ended;
+mod erase;
 mod find;
 mod look;
 mod stalls;

@@ -14,7 +14,7 @@ use super::{Certificates, Error, ErrorKind, Origin, Request};
 
 #[derive(Clone)]
 pub struct Guard {
-    screen: Screen,
+    pub(super) screen: Screen,
     /// For hosts that are allowed by name.
     open: Arc<Dialer>,
     screened: Arc<Dialer>,

@@ -5,7 +5,6 @@ mod addresses;
 mod credentials;
 mod dialer;
 mod error;
-mod events;
 mod guard;
 mod oauth;
 mod remote;
@@ -18,7 +17,6 @@ pub use addresses::Allowed;
 pub use credentials::{Certificates, Credentials, Identity};
 pub use dialer::Connection;
 pub use error::{Error, ErrorKind};
-pub use events::Event;
 pub use guard::Guard;
 pub use oauth::OAuth;
 pub use remote::Remote;
@@ -26,6 +24,8 @@ pub use request::Request;
 pub use reqwest::{Method, StatusCode, header};
 pub use response::Response;
 pub use url::Url;
+
+pub use crate::sse_reader::Received as Event;
 
 /// What decides whether two URLs are the same server. A WebSocket is on its HTTP server.
 #[derive(PartialEq)]

@@ -4,16 +4,16 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 use url::Url;
 
-use super::events::{Event, Parser};
-use super::{Error, ErrorKind, Remote, name};
+use super::{Error, ErrorKind, Event, Remote, name};
 use crate::body::size;
+use crate::sse_reader::{self, ReadError};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(86_400);
 const EXCERPT: usize = 500;
@@ -126,22 +126,12 @@ impl Response {
 
     /// The body as server-sent events, each of up to `limit` bytes.
     pub fn events(self, limit: usize) -> BoxStream<'static, Result<Event, Error>> {
-        let next = move |(mut this, mut parser, mut unread): (Self, Parser, Bytes)| async move {
-            loop {
-                let event = parser.next(&mut unread);
-                if event.as_ref().map_or(parser.held(), |event| event.data.len()) > limit {
-                    return Err(too_large("an event", this.url(), limit));
-                }
-                if let Some(event) = event {
-                    return Ok(Some((event, (this, parser, unread))));
-                }
-                match this.chunk().await? {
-                    Some(chunk) => unread = chunk,
-                    None => return Ok(None),
-                }
-            }
-        };
-        stream::try_unfold((self, Parser::default(), Bytes::new()), next).fuse().boxed()
+        let url = self.url().clone();
+        let events = sse_reader::read(self.stream(), limit).map_err(move |error| match error {
+            ReadError::TooLarge(limit) => too_large("an event", &url, limit),
+            ReadError::Source(error) => error,
+        });
+        events.fuse().boxed()
     }
 }
 

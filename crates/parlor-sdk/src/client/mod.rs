@@ -2,6 +2,7 @@
 
 mod blobs;
 mod follow;
+mod keeping;
 mod operate;
 mod requests;
 mod sse;

@@ -81,4 +81,14 @@ impl Blobs for BlobRows {
         let chunks = stream::try_unfold(0, move |start| chunk(pool.clone(), upload, start, size));
         Ok(Some((size as u64, chunks.map_err(io::Error::other).boxed())))
     }
+
+    async fn stamp(&self, id: &str) -> Result<Option<i64>> {
+        let found = self.0.query("SELECT puts FROM blobs WHERE id = $1", &[&id]).await?;
+        Ok(found.first().map(|row| row.try_get(0)).transpose()?)
+    }
+
+    async fn remove(&self, id: &str, stamp: i64) -> Result<bool> {
+        let sql = "DELETE FROM blobs WHERE id = $1 AND puts = $2 RETURNING id";
+        Ok(!self.0.query(sql, &[&id, &stamp]).await?.is_empty())
+    }
 }

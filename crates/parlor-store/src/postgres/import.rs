@@ -62,6 +62,8 @@ pub async fn import(
     // Whatever a hub that had no tasks left there.
     lease.transact("DELETE FROM records").await?;
     let source = copy_rows(&mut lease, source).await?;
+    // The latest events may have been deleted, and their places must not be used again.
+    lease.query("UPDATE head SET events = $1 WHERE only_row", &[&source.feed_end()?]).await?;
     for (name, value) in settings.iter().chain([&(SOURCE, stamp.as_str())]) {
         let sql =
             "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";

@@ -9,8 +9,10 @@ mod pool;
 mod reader;
 mod rows;
 mod schema;
+mod snapshot;
 mod survey;
 mod tls;
+mod upkeep;
 mod writer;
 
 use std::error::Error as _;
@@ -20,6 +22,7 @@ use tokio_postgres::error::SqlState;
 
 pub use self::import::{Moved, import};
 use self::pool::{Pool, Role, Server};
+pub use self::snapshot::snapshot;
 use crate::{Error, Result, Store};
 
 #[derive(Clone, Debug)]

@@ -158,6 +158,11 @@ impl Pool {
         Self { server: server.clone(), role, idle: Mutex::default(), turns: Semaphore::new(size) }
     }
 
+    /// One connection to the same server, with no limit on a statement's time.
+    pub fn mover(&self) -> Self {
+        Self::new(&self.server, Role::Mover, 1)
+    }
+
     fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }

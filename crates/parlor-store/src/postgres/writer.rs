@@ -58,7 +58,7 @@ fn changes(commit: &Commit<'_>) -> Result<Changes> {
             {
                 changes.list_question(0, question);
             }
-            (Some(Record::Task(_) | Record::Question(_) | Record::Memo(_)), None) => {
+            (Some(Record::Question(_) | Record::Memo(_)), None) => {
                 return Err(Error::Damaged(format!("{key:?} cannot take that change")));
             }
             _ => {}

@@ -167,6 +167,24 @@ impl Blobs for Bucket {
             Err(error) => Err(error.into()),
         }
     }
+
+    async fn stamp(&self, id: &str) -> Result<Option<i64>> {
+        if !is_blob_id(id) {
+            return Ok(None);
+        }
+        match self.store.head(&self.path(id)).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            found => Ok(Some(found?.last_modified.timestamp_millis())),
+        }
+    }
+
+    async fn remove(&self, id: &str, stamp: i64) -> Result<bool> {
+        if self.stamp(id).await? != Some(stamp) {
+            return Ok(false);
+        }
+        self.store.delete(&self.path(id)).await?;
+        Ok(true)
+    }
 }
 
 /// The code in S3's XML account of an error.

@@ -15,6 +15,7 @@ use crate::{Error, Result};
 pub struct Export {
     connection: Connection,
     pub(crate) blobs: BlobFolder,
+    is_repeatable: bool,
     _lock: File,
 }
 
@@ -38,21 +39,27 @@ type Read = fn(&Row<'_>) -> Result<Item>;
 impl Export {
     pub fn open(folder: &Path) -> Result<Self> {
         let (lock, connection, blobs) = super::take(folder)?;
-        Ok(Self { connection, blobs, _lock: lock })
+        Ok(Self { connection, blobs, is_repeatable: true, _lock: lock })
+    }
+
+    /// A board that began as this one and has moved on is then refused, not taken for this one.
+    pub(crate) fn unrepeatable(self) -> Self {
+        Self { is_repeatable: false, ..self }
+    }
+
+    pub(crate) fn feed_end(&self) -> Result<i64> {
+        Ok(self.connection.query_row(super::FEED_END, [], |row| row.get(0))?)
     }
 
     pub(crate) fn counts(&self) -> Result<Counts> {
-        let count = |table: &str| {
-            let sql = format!("SELECT count(*) FROM {table}");
-            self.connection.query_row(&sql, [], |row| Ok(row.get::<_, i64>(0)? as u64))
-        };
-        let (tasks, questions) = (count("tasks")?, count("questions")?);
-        let records = tasks + questions + count("memos")? + count("records")?;
-        Ok(Counts { tasks, questions, events: count("events")?, records })
+        counts(&self.connection)
     }
 
     /// Tells this board, as it stands, from any other.
     pub(crate) fn stamp(&self) -> Result<String> {
+        if !self.is_repeatable {
+            return Ok(rand::random::<u128>().to_string());
+        }
         let sql = "SELECT format('%s/%d', (SELECT id FROM tasks ORDER BY row LIMIT 1),
                        (SELECT max(row) FROM events))";
         Ok(self.connection.query_row(sql, [], |row| row.get(0))?)
@@ -76,6 +83,16 @@ impl Export {
         }
         Ok(())
     }
+}
+
+pub(crate) fn counts(connection: &Connection) -> Result<Counts> {
+    let count = |table: &str| {
+        let sql = format!("SELECT count(*) FROM {table}");
+        connection.query_row(&sql, [], |row| Ok(row.get::<_, i64>(0)? as u64))
+    };
+    let (tasks, questions) = (count("tasks")?, count("questions")?);
+    let records = tasks + questions + count("memos")? + count("records")?;
+    Ok(Counts { tasks, questions, events: count("events")?, records })
 }
 
 fn record(row: &Row<'_>) -> Result<Item> {

@@ -3,7 +3,9 @@
 mod export;
 mod reader;
 mod rows;
+mod snapshot;
 mod survey;
+mod upkeep;
 mod writer;
 
 use std::fs::{self, File, TryLockError};
@@ -14,8 +16,9 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode};
 
-pub(crate) use self::export::Item;
 pub use self::export::{Counts, Export};
+pub(crate) use self::export::{Item, counts};
+pub use self::snapshot::Snapshot;
 use crate::blobs::{BlobFolder, sync_folder};
 use crate::{Error, Result, Store};
 
@@ -24,6 +27,8 @@ pub const FILE: &str = "board.db";
 const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_board.sql")];
 /// "PRLR", in the file's header.
 const APPLICATION_ID: i64 = 0x5052_4c52;
+const BUSY_PATIENCE: Duration = Duration::from_secs(2);
+const FEED_END: &str = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'";
 
 /// Opens the board in `folder`, making it if there is none. The folder is locked until the writer
 /// is dropped or the process dies.
@@ -46,7 +51,7 @@ fn open_with(folder: &Path, reader: reader::SqliteReader) -> Result<Store> {
     })
 }
 
-fn take(folder: &Path) -> Result<(File, Connection, BlobFolder)> {
+pub(crate) fn take(folder: &Path) -> Result<(File, Connection, BlobFolder)> {
     let lock = lock_folder(folder)?;
     let path = folder.join(FILE);
     let mut connection = connect(&path)?;
@@ -55,6 +60,7 @@ fn take(folder: &Path) -> Result<(File, Connection, BlobFolder)> {
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON; -- On macOS, a plain fsync does not reach the disk.
+         PRAGMA secure_delete = ON; -- What is erased must not stay in free pages.
          PRAGMA journal_size_limit = 67108864;",
     )?;
     migrate(&mut connection, format)?;
@@ -84,7 +90,7 @@ pub fn lock_folder(folder: &Path) -> Result<File> {
 
 fn connect(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::from_secs(2))?;
+    connection.busy_timeout(BUSY_PATIENCE)?;
     connection.set_prepared_statement_cache_capacity(64);
     Ok(connection)
 }

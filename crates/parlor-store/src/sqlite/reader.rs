@@ -241,7 +241,7 @@ impl Reader for SqliteReader {
     }
 
     async fn feed_end(&self) -> Result<Cursor> {
-        let sql = "SELECT coalesce(max(row), 0) FROM events";
+        let sql = super::FEED_END;
         self.read(
             |connection| Ok(connection.query_row(sql, [], |row| row.get::<_, i64>(0))? as u64),
         )

@@ -86,6 +86,7 @@ pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Res
                 params![new, state, reason, since, ready_at, stage, status_at, due_at, body, id, version],
             )?
         }
+        (Place::Task(id), Some(_), None) => super::upkeep::delete_task(connection, &id, version)?,
         (Place::Question(id), None, Some(Record::Question(question))) => {
             let (task, root) = (question.task.to_string(), question.root.to_string());
             run(

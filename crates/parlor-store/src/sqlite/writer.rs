@@ -70,14 +70,15 @@ impl Writer for SqliteWriter {
     async fn commit(&mut self, Commit { version, writes, events, .. }: &Commit<'_>) -> Result<()> {
         let transaction =
             self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Tasks go first, since other rows name them.
+        let store = |write| rows::store(&transaction, write, *version as i64);
+        // Other rows name their tasks, so those are written first and deleted last.
         let (tasks, others): (Vec<_>, Vec<_>) =
             writes.iter().partition(|write| matches!(write.key, Key::Task(_)));
-        tasks
-            .into_iter()
-            .chain(others)
-            .try_for_each(|write| rows::store(&transaction, write, *version as i64))?;
+        let (kept, deleted): (Vec<_>, Vec<_>) =
+            tasks.into_iter().partition(|write| write.after.is_some());
+        kept.into_iter().chain(others).try_for_each(store)?;
         events.iter().try_for_each(|event| rows::append(&transaction, event))?;
+        deleted.into_iter().try_for_each(store)?;
         Ok(transaction.commit()?)
     }
 

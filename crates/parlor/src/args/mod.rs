@@ -8,6 +8,7 @@ use clap::builder::styling::{AnsiColor, Styles};
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use serde_json::Value;
 
+pub mod keeping;
 mod values;
 
 const STYLES: Styles = Styles::styled()
@@ -50,6 +51,10 @@ pub enum Command {
     Check(ConfigFile),
     /// Move the SQLite board into the PostgreSQL database that parlor.toml names
     Migrate(ConfigFile),
+    /// Save the board and its files, as they are at one instant. The hub may be running
+    Backup(keeping::BackupFile),
+    /// Fill an empty board from a backup
+    Restore(keeping::BackupFile),
     /// Run the hub
     Up {
         #[command(flatten)]
@@ -154,6 +159,10 @@ pub enum OperatorCommand {
     ///
     /// With --agent and no other filter, it resumes the agent itself, and ends its parking.
     Resume(Targets),
+    /// List who started, answered, approved, cancelled or changed what, newest first
+    Audit(keeping::Audit),
+    /// Delete a thread, or all of a caller's data, for good. Live tasks are cancelled first
+    Erase(keeping::Erase),
 }
 
 /// What a `command` agent does during its turn.

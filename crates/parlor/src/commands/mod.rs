@@ -5,6 +5,7 @@ mod demo;
 mod desk;
 mod follow;
 mod input;
+mod keeping;
 mod lists;
 mod question;
 mod results;
@@ -46,6 +47,8 @@ pub async fn operate(command: Command) -> Outcome {
         Command::Retry { targets, fresh, from_step } => {
             act::act(Action::Retry, targets, RetryOptions { fresh, from_step }).await
         }
+        Command::Audit(args) => keeping::audit(args).await,
+        Command::Erase(args) => keeping::erase(args).await,
         Command::Reload(format) => act::reload(format).await,
     }
 }

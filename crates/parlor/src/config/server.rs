@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use parlor_board::Rules;
 use parlor_board::words::clip;
+use parlor_hub::Retention;
 use parlor_net::outbound::Guard;
 
 use super::reader::Table;
@@ -24,6 +25,7 @@ pub struct Server {
     pub drain: Duration,
     pub max_body: usize,
     pub guard: Guard,
+    pub retention: Retention,
     pub services: Services,
 }
 
@@ -81,6 +83,8 @@ pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<
         "drain",
         "max_body",
         "allow_private",
+        "retention",
+        "audit_retention",
         "board",
         "blobs",
         "bus",
@@ -110,6 +114,10 @@ pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<
         drain: table.duration("drain", Duration::ZERO)?.unwrap_or(Duration::from_secs(10)),
         max_body: table.parsed("max_body", max_body)?.unwrap_or(16 << 20),
         guard: remote::guard(top)?,
+        retention: Retention {
+            tasks: table.duration("retention", Duration::from_secs(1))?,
+            audit: table.duration("audit_retention", Duration::from_secs(1))?,
+        },
         services: services(table)?,
     })
 }

@@ -1,5 +1,6 @@
 //! Wiring the hub together, and the commands that work on its folder.
 
+mod backup;
 mod check;
 mod check_tools;
 mod files;
@@ -16,6 +17,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use axum::Router;
+pub use backup::{backup, restore};
 pub use check::check;
 pub use init::init;
 pub use migrate::migrate;

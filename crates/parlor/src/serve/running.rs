@@ -100,6 +100,7 @@ fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>, tenancy: &Tenancy
             .collect(),
         settings: config.settings.clone(),
         guard: server.guard.clone(),
+        retention: server.retention,
         edge: Edge {
             local_url: url.to_owned(),
             public_url: server.public_url.clone(),

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
+use parlor_board::By;
 use parlor_board::words::span;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{self, SignalKind};
@@ -81,6 +82,12 @@ async fn run(path: &Path, config: Config, is_listen_given: bool) -> Result<(), E
             Some(asker) = reloads.recv() => Some(asker),
         };
         let outcome = reload::reload(&mut running, path, is_listen_given).await;
+        if let (None, Ok(reloaded)) = (&asker, &outcome) {
+            let (hub, changes) = (running.hub.clone(), reloaded.changes.join(" "));
+            tokio::spawn(
+                async move { hub.audit(&By::HUB, "reloaded", &changes, Vec::new()).await },
+            );
+        }
         let _ = asker.map(|asker| asker.send(outcome));
     }
 

@@ -100,6 +100,7 @@ CREATE TABLE blobs (
     upload   bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     begun_at timestamptz NOT NULL DEFAULT now(),
     size     bigint,
+    puts     bigint NOT NULL DEFAULT 1,
     id       text COLLATE "C" UNIQUE
 );
 CREATE TABLE chunks (
@@ -118,7 +119,13 @@ BEGIN
         RAISE 'the upload took too long, and was removed';
     END IF;
 EXCEPTION WHEN unique_violation THEN
-    DELETE FROM blobs WHERE upload = its_upload;
+    UPDATE blobs SET puts = puts + 1 WHERE id = its_id;
+    IF FOUND THEN
+        DELETE FROM blobs WHERE upload = its_upload;
+    ELSE
+        -- The other copy has just been deleted.
+        PERFORM finish_blob(its_upload, its_id, its_size);
+    END IF;
 END $$;
 
 -- The positions, from 1, of the keys that do not have these versions. NULL stands for no record.
@@ -154,6 +161,21 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Deletes all that goes with the tasks among these deleted records.
+CREATE FUNCTION delete_tasks(keys text[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    gone text COLLATE "C";
+BEGIN
+    FOR gone IN SELECT substr(key, 6) FROM unnest(keys) AS key WHERE key LIKE 'task/%' LOOP
+        DELETE FROM tasks WHERE id = gone;
+        DELETE FROM events WHERE task = gone;
+        DELETE FROM records WHERE key > 'memo/' || gone || '/' AND key < 'memo/' || gone || '0';
+        DELETE FROM records
+        WHERE key = ANY (ARRAY(SELECT 'question/' || id FROM questions WHERE root = gone));
+        DELETE FROM questions WHERE root = gone;
+    END LOOP;
+END $$;
+
 -- Gives what `stale` gives, and writes only if that is nothing. In the lists, which are JSON arrays
 -- of rows, `row` counts on from the head. A NULL body deletes its record.
 CREATE FUNCTION commit_batch(
@@ -167,6 +189,7 @@ DECLARE
     more_tasks bigint := 0;
     more_questions bigint := 0;
     more_events bigint := 0;
+    deleted text[];
 BEGIN
     SELECT * INTO STRICT was FROM head WHERE only_row FOR UPDATE;
     RETURN QUERY SELECT * FROM stale(expected_keys, expected_versions);
@@ -181,11 +204,6 @@ BEGIN
     WHERE body IS NOT NULL
     ON CONFLICT (key) DO UPDATE
     SET version = excluded.version, due_at = excluded.due_at, body = excluded.body;
-    IF array_position(bodies, NULL) IS NOT NULL THEN
-        DELETE FROM records WHERE key = ANY (ARRAY(
-            SELECT gone.key FROM unnest(keys, bodies) AS gone (key, body) WHERE gone.body IS NULL
-        ));
-    END IF;
 
     IF task_list <> '[]' THEN
         WITH new AS (SELECT * FROM json_populate_recordset(NULL::tasks, task_list::json)),
@@ -226,6 +244,14 @@ BEGIN
         IF rings THEN
             PERFORM pg_notify('parlor', by_node);
         END IF;
+    END IF;
+
+    IF array_position(bodies, NULL) IS NOT NULL THEN
+        deleted := ARRAY(
+            SELECT gone.key FROM unnest(keys, bodies) AS gone (key, body) WHERE gone.body IS NULL
+        );
+        DELETE FROM records WHERE key = ANY (deleted);
+        PERFORM delete_tasks(deleted);
     END IF;
 
     IF more_tasks + more_questions + more_events > 0 THEN

@@ -1,7 +1,8 @@
 -- Each `body` is the record as JSON. The other columns repeat parts of it for the indexes.
 
+-- Cursors hold the rows of tasks and events, so those of deleted ones are not used again.
 CREATE TABLE tasks (
-    row        INTEGER PRIMARY KEY,
+    row        INTEGER PRIMARY KEY AUTOINCREMENT,
     id         TEXT NOT NULL UNIQUE,
     version    INTEGER NOT NULL,
     agent      TEXT NOT NULL,
@@ -47,7 +48,7 @@ CREATE TABLE endings (
 
 -- Events and memos name their task by its row, so that those of recent tasks share pages.
 CREATE TABLE events (
-    row        INTEGER PRIMARY KEY,
+    row        INTEGER PRIMARY KEY AUTOINCREMENT,
     task       INTEGER NOT NULL,
     seq        INTEGER NOT NULL,
     for_caller INTEGER NOT NULL,
