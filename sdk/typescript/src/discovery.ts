@@ -51,10 +51,11 @@ export class Locator {
         hint: "Set PARLOR_TOKEN, or pass `token`.",
       });
     }
-    return checked(file.url, token ?? file.token);
+    return checked(url ?? file.local ?? file.url, token ?? file.token);
   }
 
-  #read(): Address {
+  /** With TLS, `local` is the address that needs no certificate on this machine. */
+  #read(): Address & { local: string | undefined } {
     const { folder } = this.#clues;
     if (folder === undefined) {
       const message = "Inside a turn, .parlor/hub.json is not read.";
@@ -68,9 +69,22 @@ export class Locator {
     } catch (error) {
       throw notRunning(`The hub's file cannot be read (${describe(error)}).`);
     }
-    const { url, token } = parseFields(text);
-    if (typeof url === "string" && typeof token === "string") return checked(url, token);
+    const { url, token, local } = parseFields(text);
+    if (typeof url === "string" && typeof token === "string") {
+      return { ...checked(url, token), local: typeof local === "string" ? local : undefined };
+    }
     throw notRunning(`${this.#path} does not hold a \`url\` and a \`token\`.`);
+  }
+}
+
+/** What PARLOR_CA names is trusted in place of Node's own authorities. */
+export function privateCa(url: string): Buffer | undefined {
+  const path = process.env.PARLOR_CA;
+  try {
+    return path && url.startsWith("https:") ? readFileSync(path) : undefined;
+  } catch (error) {
+    const message = `PARLOR_CA names a file that cannot be read (${describe(error)}).`;
+    throw new ParlorError({ code: "invalid", message, hint: "Set it to a CA's certificate in PEM." });
   }
 }
 

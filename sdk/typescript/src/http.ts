@@ -5,7 +5,7 @@ import https from "node:https";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 
-import type { Locator } from "./discovery.js";
+import { type Locator, privateCa } from "./discovery.js";
 import { ParlorError } from "./errors.js";
 import { parseFields, toJson } from "./json.js";
 import type * as wire from "./wire.js";
@@ -75,7 +75,7 @@ export class Api {
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const [transport, agent] = url.startsWith("https:") ? [https, agents.https] : [http, agents.http];
       const method = body === undefined ? "GET" : "POST";
-      const options = { method, headers, agent, signal, timeout: SILENCE_MS };
+      const options = { method, headers, agent, signal, timeout: SILENCE_MS, ca: privateCa(url) };
       const request = transport.request(`${url}/api/v1${path}`, options, resolve);
       request.on("timeout", () => request.destroy(new Error("it stopped answering")));
       request.on("error", (error: NodeJS.ErrnoException) => {

@@ -52,22 +52,24 @@ class Locator:
             if os.environ.get("PARLOR_TASK"):
                 message = "Inside a turn, .parlor/hub.json is not read."
                 raise ParlorError("unauthorized", message, "Set PARLOR_URL and PARLOR_TOKEN.")
-            local = self._read_file()
+            local, plain_url = self._read_file()
             if not token and url not in ("", local.url):
                 message = f"There is no token for {url}: .parlor/hub.json is for {local.url}."
                 raise ParlorError("unauthorized", message, "Set PARLOR_TOKEN.")
-            url, token = url or local.url, token or local.token
+            url, token = url or plain_url, token or local.token
         _check(url, token)
         return Address(url, token)
 
-    def _read_file(self) -> Address:
+    def _read_file(self) -> tuple[Address, str]:
+        """Also gives the URL that needs no certificate on this machine."""
         # Once found, stay with that file: while its hub is down, one further up is another board.
         folders = (self._folder, *self._folder.parents)
         for path in [self._file] if self._file else (at / ".parlor/hub.json" for at in folders):
             try:
                 found = json.loads(path.read_bytes())
                 self._file = path
-                return Address(found["url"].rstrip("/"), found["token"])
+                url = found["url"].rstrip("/")
+                return Address(url, found["token"]), found.get("local", url)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -108,7 +110,13 @@ def _check_bus(url: str, token: str) -> None:
 
 @functools.cache
 def tls() -> ssl.SSLContext:
-    return ssl.create_default_context()
+    """What PARLOR_CA names is trusted in place of the system's authorities."""
+    path = os.environ.get("PARLOR_CA") or None
+    try:
+        return ssl.create_default_context(cafile=path)
+    except OSError as error:
+        message = f"PARLOR_CA names {path}, which cannot be used: {error}."
+        raise ParlorError("invalid", message, "Set it to a CA's certificate in PEM.") from None
 
 
 class Outage:

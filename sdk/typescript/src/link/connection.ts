@@ -1,6 +1,6 @@
 import WebSocket from "ws";
 
-import type { Address } from "../discovery.js";
+import { type Address, privateCa } from "../discovery.js";
 import { ParlorError } from "../errors.js";
 import { refusalOf, unreachable } from "../http.js";
 import { parseFields } from "../json.js";
@@ -27,12 +27,14 @@ export class Connection {
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor({ url, token }: Address, hello: () => object, listener: Listener) {
+    const ca = privateCa(url);
     this.lost = new Promise((resolve) => (this.#resolve = resolve));
     this.#listener = listener;
     this.#url = url;
     this.#silence = this.#giveUpAfter(WELCOME_MS);
     this.#socket = new WebSocket(`${url.replace(/^http/, "ws")}/api/v1/work`, {
       headers: { authorization: `Bearer ${token}` },
+      ca,
       perMessageDeflate: false,
       // A turn comes with all its saved steps, which the hub bounds.
       maxPayload: 0,
