@@ -7,6 +7,7 @@ mod command;
 mod demo;
 mod human;
 mod keeper;
+pub mod llm;
 mod process;
 mod summary;
 mod tools;
@@ -25,6 +26,7 @@ pub use tools::{McpAgent, Output, Patterns, Tool, ToolServer, Toolbox, Transport
 
 /// Turns at once, for an agent with no `concurrency`: few if each is a process.
 const COMMAND_SLOTS: u32 = 8;
+const MODEL_SLOTS: u32 = 32;
 const BUILT_IN_SLOTS: u32 = 1_024;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +39,7 @@ pub enum Kind {
     Worker(Option<Program>),
     Human,
     Acp(Harness),
+    Llm(Box<llm::Llm>),
     Mcp(Box<McpAgent>),
     Stranger(Stranger),
 }
@@ -138,6 +141,10 @@ impl Crew {
                 Arc::new(command::Script { program, launcher, occupied: self.occupied.clone() }),
                 COMMAND_SLOTS,
             ),
+            Kind::Llm(settings) => {
+                let toolbox = self.tools.toolbox(&settings.tools);
+                (Arc::new(llm::Thinker { settings: *settings, toolbox }), MODEL_SLOTS)
+            }
             Kind::Mcp(settings) => (self.tools.agent(*settings), BUILT_IN_SLOTS),
             Kind::Acp(harness) => (
                 Arc::new(acp::Driver { harness, launcher, occupied: self.occupied.clone() }),

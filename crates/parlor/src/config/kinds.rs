@@ -26,6 +26,7 @@ pub(super) const KINDS: &[Spec] = &[
         read: |table, _| values::program(table).map(Kind::Worker),
     },
     Spec { name: "acp", keys: &[PROGRAM, super::acp::KEYS], read: super::acp::read },
+    Spec { name: "llm", keys: &[super::llm::KEYS], read: super::llm::read },
     Spec { name: "human", keys: &[], read: |_, _| Ok(Kind::Human) },
     Spec {
         name: "mcp",

@@ -3,6 +3,8 @@
 mod acp;
 mod agents;
 mod kinds;
+mod llm;
+mod models;
 mod notifiers;
 mod reader;
 mod remote;
@@ -34,6 +36,7 @@ pub struct Config {
     pub folder: PathBuf,
     pub server: Server,
     pub agents: BTreeMap<String, Agent>,
+    pub models: Vec<parlor_openai::caller::Model>,
     pub tools: Vec<ToolServer>,
     pub schedules: BTreeMap<String, Schedule>,
     pub notifiers: BTreeMap<String, (NoticePolicy, Target)>,
@@ -67,7 +70,7 @@ impl Config {
         let source = Source::read(path)?;
         let document = source.parse()?;
         let top = Table::top(&source, &document);
-        top.only(&["server", "agents", "tools", "schedules", "notify"])?;
+        top.only(&["server", "agents", "models", "tools", "schedules", "notify"])?;
 
         let tables = top.named_tables("agents")?;
         let names: Vec<&str> = tables.iter().map(|(name, _)| name.as_str()).collect();
@@ -81,6 +84,7 @@ impl Config {
         }
         Ok(Self {
             server: server::read(&top, &agents)?,
+            models: models::all(&top)?,
             tools: tools::all(&top)?,
             schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,
             notifiers: each(&top.named_tables("notify")?, |_, table| notifiers::read(table, &top))?,

@@ -185,6 +185,29 @@ impl<'a> Table<'a> {
             .collect()
     }
 
+    /// The whole table, for another program to read.
+    pub fn json(&self) -> Result<serde_json::Value, Error> {
+        let field = |(key, _, value)| Ok((str::to_owned(key), self.json_of(key, value)?));
+        self.entries().map(field).collect::<Result<serde_json::Map<_, _>, _>>().map(Into::into)
+    }
+
+    fn json_of(&self, key: &str, value: &'a Value<'a>) -> Result<serde_json::Value, Error> {
+        let number = match value.get_ref() {
+            DeValue::String(_) => return self.parse_value(key, value, |text| Ok(text.into())),
+            DeValue::Boolean(flag) => return Ok((*flag).into()),
+            DeValue::Array(items) => return items.iter().map(|it| self.json_of(key, it)).collect(),
+            DeValue::Table(_) => return self.nested(key, Some(value))?.json(),
+            DeValue::Integer(it) => {
+                i64::from_str_radix(it.as_str(), it.radix()).ok().map(Into::into)
+            }
+            DeValue::Float(it) => it.as_str().parse().ok().and_then(serde_json::Number::from_f64),
+            DeValue::Datetime(_) => None,
+        };
+        number
+            .map(Into::into)
+            .ok_or_else(|| self.mistyped(key, value, "a value that JSON can hold"))
+    }
+
     pub fn flag(&self, key: &str) -> Read<bool> {
         let flag = |value: &Value<'_>| {
             value

@@ -2,6 +2,7 @@
 
 mod backup;
 mod check;
+mod check_models;
 mod check_tools;
 mod files;
 mod init;

@@ -1,0 +1,4 @@
+//! The OpenAI API, in both directions. Internal to Parlor.
+
+pub mod caller;
+mod data_url;
