@@ -4,6 +4,7 @@ import shutil
 import pytest
 from cluster import cluster  # noqa: F401
 from harness import ROOT, Hub
+from scripted_model import model  # noqa: F401
 from services import nats, postgres, shared_postgres  # noqa: F401
 
 
