@@ -8,6 +8,7 @@ use parlor_hub::{Operator, Principal, ScriptTurn};
 use serde::de::DeserializeOwned;
 
 use crate::Api;
+use crate::guard::asker::Asker;
 use crate::problem::Problem;
 
 /// Anyone with a valid token.
@@ -24,7 +25,10 @@ impl FromRequestParts<Api> for Known {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        Ok(Self(api.hub.authenticate(&parlor_net::Arrival::of(parts)).await?))
+        Ok(Self(match api.hub.authenticate(&parlor_net::Arrival::of(parts)).await? {
+            Principal::Caller(caller) => Principal::Caller(caller.counted()?),
+            other => other,
+        }))
     }
 }
 
@@ -32,12 +36,10 @@ impl FromRequestParts<Api> for Person {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        match api.hub.authenticate(&parlor_net::Arrival::of(parts)).await? {
-            Principal::Operator(operator) => Ok(Self(operator)),
-            _ => {
-                Err(Problem::forbidden("An agent's token is good only for that agent's own work.")
-                    .hint("To hand work to another agent, call it from the turn."))
-            }
+        match Asker::from_request_parts(parts, api).await? {
+            Asker::Person(operator) => Ok(Self(operator)),
+            Asker::Stranger(_) => Err(Problem::forbidden("Only an operator may do this.")
+                .hint("An operator's key comes from `parlor key create NAME --operator`.")),
         }
     }
 }

@@ -3,12 +3,13 @@
 use std::io;
 
 use axum::Json;
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parlor_hub::board::RefusalKind;
-use parlor_hub::{Operator, TaskItem};
+use parlor_hub::{Operator, Principal, TaskItem};
 use parlor_net::sse;
 use parlor_wire::frames::{BeginStep, Reply, StepLookup, TurnRequest};
 use parlor_wire::{
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use crate::extract::{Body, Known, Name, Params, Person, Script};
+use crate::guard::asker::{Asker, either};
 use crate::problem::Problem;
 use crate::{Api, openapi};
 
@@ -62,30 +64,27 @@ pub(crate) struct WatchQuery {
 }
 
 pub(crate) async fn submit(
-    Person(operator): Person,
+    asker: Asker,
     Body(request): Body<Submit>,
 ) -> Result<(StatusCode, Json<Task>), Problem> {
-    let (task, is_repeat) = operator.submit(request).await?;
+    let (task, is_repeat) = either!(asker.submit(request).await)?;
     Ok((if is_repeat { StatusCode::OK } else { StatusCode::CREATED }, Json(task)))
 }
 
-pub(crate) async fn tasks(
-    Person(operator): Person,
-    Params(filter): Params<Filter>,
-) -> Answer<TaskPage> {
-    Ok(Json(operator.tasks(&filter).await?))
+pub(crate) async fn tasks(asker: Asker, Params(filter): Params<Filter>) -> Answer<TaskPage> {
+    Ok(Json(either!(asker.tasks(&filter).await)?))
 }
 
-pub(crate) async fn task(Person(operator): Person, Name(id): Name) -> Answer<Task> {
-    Ok(Json(operator.task(&id).await?))
+pub(crate) async fn task(asker: Asker, Name(id): Name) -> Answer<Task> {
+    Ok(Json(either!(asker.task(&id).await)?))
 }
 
 pub(crate) async fn events(
-    Person(operator): Person,
+    asker: Asker,
     Name(id): Name,
     Params(query): Params<EventsQuery>,
 ) -> Answer<Vec<Event>> {
-    Ok(Json(operator.events(&id, query.after, query.limit).await?))
+    Ok(Json(either!(asker.events(&id, query.after, query.limit).await)?))
 }
 
 fn last_event_id(headers: &HeaderMap) -> Option<&str> {
@@ -93,7 +92,7 @@ fn last_event_id(headers: &HeaderMap) -> Option<&str> {
 }
 
 pub(crate) async fn follow(
-    Person(operator): Person,
+    asker: Asker,
     Name(id): Name,
     Params(query): Params<FollowQuery>,
     headers: HeaderMap,
@@ -101,7 +100,8 @@ pub(crate) async fn follow(
     let after = last_event_id(&headers).map_or(Ok(query.after), str::parse).map_err(|_| {
         Problem::invalid("`Last-Event-ID` must be the `seq` of one of this task's events.")
     })?;
-    let items = operator.follow(&id, after, query.until == Until::Question).await?;
+    let until_question = query.until == Until::Question;
+    let items = either!(asker.follow(&id, after, until_question).await?.boxed());
     Ok(sse::response(items.map(|item| match item {
         TaskItem::Event(event) => sse::Event::json(&event).id(event.seq).named("event"),
         TaskItem::Task(task) => sse::Event::json(&task).named("task"),
@@ -124,8 +124,8 @@ pub(crate) async fn watch(
     ))
 }
 
-pub(crate) async fn questions(Person(operator): Person, Name(id): Name) -> Answer<Vec<Question>> {
-    Ok(Json(operator.questions(&id).await?))
+pub(crate) async fn questions(asker: Asker, Name(id): Name) -> Answer<Vec<Question>> {
+    Ok(Json(either!(asker.questions(&id).await)?))
 }
 
 pub(crate) async fn tree(Person(operator): Person, Name(id): Name) -> Answer<Vec<Task>> {
@@ -140,8 +140,11 @@ async fn act(operator: Operator, action: Action, id: String) -> Answer<Task> {
     Ok(Json(operator.act(action, &id, &RetryOptions::default()).await?))
 }
 
-pub(crate) async fn cancel(Person(operator): Person, Name(id): Name) -> Answer<Task> {
-    act(operator, Action::Cancel, id).await
+pub(crate) async fn cancel(asker: Asker, Name(id): Name) -> Answer<Task> {
+    match asker {
+        Asker::Person(operator) => act(operator, Action::Cancel, id).await,
+        Asker::Stranger(caller) => Ok(Json(caller.cancel(&id).await?)),
+    }
 }
 
 pub(crate) async fn pause(Person(operator): Person, Name(id): Name) -> Answer<Task> {
@@ -171,19 +174,19 @@ pub(crate) async fn inbox(Person(operator): Person) -> Answer<Vec<Question>> {
     Ok(Json(operator.inbox().await?))
 }
 
-pub(crate) async fn answer(
-    Person(operator): Person,
-    Body(request): Body<SubmitAnswer>,
-) -> Answer<Question> {
-    Ok(Json(operator.answer(request).await?))
+pub(crate) async fn answer(asker: Asker, Body(request): Body<SubmitAnswer>) -> Answer<Question> {
+    Ok(Json(either!(asker.answer(request).await)?))
 }
 
 pub(crate) async fn stalls(Person(operator): Person) -> Answer<Vec<Stall>> {
     Ok(Json(operator.stalls().await?))
 }
 
-pub(crate) async fn agents(Person(operator): Person) -> Answer<Vec<Agent>> {
-    Ok(Json(operator.agents().await?))
+pub(crate) async fn agents(asker: Asker) -> Answer<Vec<Agent>> {
+    Ok(Json(match asker {
+        Asker::Person(operator) => operator.agents().await?,
+        Asker::Stranger(caller) => caller.agents(),
+    }))
 }
 
 pub(crate) async fn pause_agent(Person(operator): Person, Name(agent): Name) -> Answer<Agent> {
@@ -206,17 +209,30 @@ pub(crate) async fn reload(Person(operator): Person, State(api): State<Api>) -> 
     Ok(Json(reloaded))
 }
 
-pub(crate) async fn upload(_: Known, State(api): State<Api>, request: Request) -> Answer<Blob> {
-    let bytes = parlor_net::body::stream(request.into_body()).map_err(io::Error::other);
-    Ok(Json(api.hub.put_blob(bytes.boxed()).await?))
+pub(crate) async fn upload(
+    Known(principal): Known,
+    State(api): State<Api>,
+    request: Request,
+) -> Answer<Blob> {
+    let declared = request.body().size_hint().lower().try_into().unwrap_or(usize::MAX);
+    api.hub.check_upload(declared).map_err(Problem::too_large)?;
+    let bytes = parlor_net::body::stream(request.into_body()).map_err(io::Error::other).boxed();
+    let stored = match principal {
+        Principal::Caller(caller) => caller.put_blob(bytes).await,
+        _ => api.hub.put_blob(bytes).await,
+    };
+    Ok(Json(stored.map_err(Problem::too_large)?))
 }
 
 pub(crate) async fn download(
-    _: Known,
+    Known(principal): Known,
     State(api): State<Api>,
     Name(id): Name,
 ) -> Result<Response, Problem> {
-    let (size, bytes) = api.hub.blob(&id).await?;
+    let (size, bytes) = match principal {
+        Principal::Caller(caller) => caller.blob(&id).await?,
+        _ => api.hub.blob(&id).await?,
+    };
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
         (header::CONTENT_LENGTH, size.to_string()),

@@ -4,6 +4,7 @@ mod extract;
 mod guard;
 mod handlers;
 mod keeping;
+mod keys;
 mod openapi;
 mod problem;
 mod routes;
@@ -19,7 +20,7 @@ use parlor_hub::board::{Refusal, RefusalKind};
 use parlor_wire::Reloaded;
 use tokio::sync::{mpsc, oneshot};
 
-pub use guard::strip_trailing_slash;
+pub use guard::{Audience, guarded};
 use problem::Problem;
 
 const PREFIX: &str = "/api/v1";
@@ -33,23 +34,25 @@ struct Api {
     reloads: mpsc::Sender<ReloadRequest>,
 }
 
-/// The whole server: the API beside `doors`, all behind the `Host` and `Origin` checks.
-pub fn server(hub: Hub, doors: Router, reloads: mpsc::Sender<ReloadRequest>) -> Router {
+/// The API. It is served behind [`guarded`], as doors are.
+pub fn routes(hub: Hub, reloads: mpsc::Sender<ReloadRequest>) -> Router {
     let add = |router: Router<Api>, route: routes::Route| {
         router.route(&format!("{PREFIX}{}", route.path), route.handler)
     };
     let api = routes::all().into_iter().fold(Router::new(), add);
-    api.method_not_allowed_fallback(wrong_method)
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
-        .with_state(Api { hub: hub.clone(), reloads })
-        .merge(doors)
-        .fallback(no_route)
-        .layer(axum::middleware::from_fn_with_state(hub, guard::check))
+    api.method_not_allowed_fallback(wrong_method).with_state(Api { hub, reloads })
 }
 
-async fn ready(State(api): State<Api>) -> (StatusCode, &'static str) {
-    match api.hub.is_ready() {
+/// For every listener.
+pub fn health(hub: Hub) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .with_state(hub)
+}
+
+async fn ready(State(hub): State<Hub>) -> (StatusCode, &'static str) {
+    match hub.is_ready() {
         true => (StatusCode::OK, "ready\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
     }

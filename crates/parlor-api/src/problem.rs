@@ -1,7 +1,7 @@
 //! Every failure ends as one shape of response.
 
 use axum::Json;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use parlor_hub::board::{Refusal, RefusalKind};
 use parlor_hub::{Denied, wire_error};
@@ -25,6 +25,14 @@ impl Problem {
 
     pub fn forbidden(message: impl Into<String>) -> Self {
         RefusalKind::Forbidden.because(message).into()
+    }
+
+    /// For a request whose only limit is its size.
+    pub fn too_large(refusal: Refusal) -> Self {
+        match refusal.kind {
+            RefusalKind::Limit => Self { status: StatusCode::PAYLOAD_TOO_LARGE, ..refusal.into() },
+            _ => refusal.into(),
+        }
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
@@ -57,9 +65,16 @@ impl From<Refusal> for Problem {
 }
 
 impl From<Denied> for Problem {
-    fn from(denied: Denied) -> Self {
-        Self::new(denied.status, "unauthorized", denied.message)
-            .hint("Use the token in .parlor/hub.json, beside the hub's configuration.")
+    fn from(Denied { status, message }: Denied) -> Self {
+        match status {
+            StatusCode::UNAUTHORIZED => Self::new(status, "unauthorized", message).hint(
+                "Use a key from `parlor key create`, or the token in .parlor/hub.json beside the \
+                 hub's configuration.",
+            ),
+            StatusCode::TOO_MANY_REQUESTS => Self::new(status, "limit", message),
+            StatusCode::SERVICE_UNAVAILABLE => Self::new(status, "unavailable", message),
+            _ => Self::forbidden(message),
+        }
     }
 }
 
@@ -83,15 +98,6 @@ impl From<JsonError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(ErrorBody { error: self.error })).into_response();
-        let extra = match self.status {
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
-            _ => None,
-        };
-        response
-            .headers_mut()
-            .extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        response
+        (self.status, Json(ErrorBody { error: self.error })).into_response()
     }
 }

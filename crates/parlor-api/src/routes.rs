@@ -4,13 +4,13 @@ use axum::handler::Handler;
 use axum::routing::{self, MethodRouter};
 use parlor_wire::frames::{BeginStep, Reply, StepLookup, TurnRequest};
 use parlor_wire::{
-    Agent, AuditFilter, AuditPage, Blob, Bulk, BulkResult, Erase, Erased, Event, Filter, Question,
-    Reloaded, RetryOptions, Stall, Submit, SubmitAnswer, Task, TaskPage, Why,
+    Agent, AuditFilter, AuditPage, Blob, Bulk, BulkResult, Erase, Erased, Event, Filter, Key,
+    NewKey, Question, Reloaded, RetryOptions, Stall, Submit, SubmitAnswer, Task, TaskPage, Why,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::handlers::{self, EventsQuery, FollowQuery, WatchQuery};
-use crate::{Api, keeping, work};
+use crate::{Api, keeping, keys, work};
 
 pub(crate) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
@@ -106,6 +106,9 @@ pub(crate) fn all() -> Vec<Route> {
         get("/agents", handlers::agents, json::<Vec<Agent>>(), "List agents"),
         post("/agents/{name}/pause", handlers::pause_agent, json::<Agent>(), "Pause an agent"),
         post("/agents/{name}/resume", handlers::resume_agent, json::<Agent>(), "Resume an agent"),
+        get("/keys", keys::list, json::<Vec<Key>>(), "List keys"),
+        post("/keys", keys::create, json::<Key>(), "Make a key").takes(json::<NewKey>()),
+        post("/keys/{name}/revoke", keys::revoke, json::<Key>(), "Revoke a key"),
         post("/reload", handlers::reload, json::<Reloaded>(), "Reload the configuration"),
         get("/audit", keeping::audit, json::<AuditPage>(), "Read the audit trail")
             .query::<AuditFilter>(),

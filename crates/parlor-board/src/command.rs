@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     By, Chunk, Closure, Fault, Fingerprint, Key, Memo, Message, Part, Prompt, Question, QuestionId,
-    Refusal, Remote, Runner, Serving, Spend, Subscribe, Task, TaskId, Timestamp, Work,
+    Refusal, Remote, Runner, Serving, Spend, Subscribe, Task, TaskId, Terms, Timestamp, Work,
 };
 
 /// The artifact that holds what an agent returns.
@@ -161,6 +161,7 @@ pub struct Converse {
     pub message: Message,
     pub key: Option<RequestKey>,
     pub extras: Extras,
+    pub terms: Terms,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -32,6 +32,8 @@ pub const HOLDS: usize = 100;
 pub const DEPENDENCIES: usize = 100;
 /// Tasks in line for one thread, one hold or one dependency.
 pub const LINE: usize = 10_000;
+/// Tasks in the queue of an agent that sets no length of its own.
+pub const QUEUE: u64 = 100_000;
 
 /// Checks a key, or the name of a hold, an artifact or a thread.
 pub fn check_name(what: &str, name: &str) -> Result<(), Refusal> {

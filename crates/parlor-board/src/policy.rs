@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::NoticeKind;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +51,8 @@ pub struct Policy {
     /// Zero turns deduplication off.
     pub dedupe: Duration,
     pub concurrency: Option<u32>,
+    /// Tasks that may await their first turn. With None, only callers that have limits are counted.
+    pub queue: Option<u64>,
     pub calls: Vec<String>,
     /// For each tree whose root is this agent's.
     pub budget: Budget,
@@ -64,6 +68,7 @@ impl Default for Policy {
             question_timeout: None,
             dedupe: Duration::from_secs(7 * 86_400),
             concurrency: None,
+            queue: None,
             calls: Vec::new(),
             budget: Budget::default(),
             daily: DailyCap::default(),
@@ -91,7 +96,7 @@ impl Default for Budget {
 }
 
 /// Limits per day in UTC.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DailyCap {
     pub tasks: Option<u64>,
     pub tokens: Option<u64>,

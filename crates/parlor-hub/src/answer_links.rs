@@ -38,7 +38,7 @@ impl Hub {
         questions: &[QuestionId],
     ) -> Result<Vec<String>, Refusal> {
         let (fleet, notes) = (self.fleet(), self.links());
-        let base = fleet.edge.public_url.as_ref().unwrap_or(&fleet.edge.local_url);
+        let base = fleet.edge.console_url();
         let (mut urls, mut changes) = (Vec::new(), Vec::new());
         for &question in questions {
             let token = Fingerprint::of(&(SECRET.to_string(), notifier, question)).to_string();
@@ -66,7 +66,7 @@ impl Hub {
         let by =
             By { actor: Actor::Person(format!("notify.{notifier}")), via: Some("link".to_owned()) };
         Ok(AnswerLink {
-            operator: Operator { hub: self.clone(), by },
+            operator: Operator { hub: self.clone(), by, pass: Default::default() },
             question: question.to_string(),
         })
     }

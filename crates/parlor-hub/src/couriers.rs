@@ -61,7 +61,12 @@ async fn attempt(
     deadline: Instant,
 ) -> Result<Option<Stop>, Refusal> {
     let (task, order) = (hub.task(id).await?, &subscription.order);
-    let visit = Visit { hub: hub.clone(), by: task.caller.clone(), agent: task.agent.clone() };
+    let visit = Visit {
+        hub: hub.clone(),
+        pass: Default::default(),
+        by: task.caller.clone(),
+        agent: task.agent.clone(),
+    };
     let mut view = View::of(&task, &[]);
     for event in visit.past(&task, task.seq).await? {
         view.transcript.apply(&event);

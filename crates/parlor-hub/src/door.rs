@@ -10,6 +10,7 @@ use parlor_board::{
 };
 use parlor_store::TaskQuery;
 
+use crate::access::{Pass, Seat};
 use crate::feeds::Follower;
 use crate::{Hub, Notes, refusal};
 
@@ -19,6 +20,7 @@ pub struct Visit {
     pub(crate) hub: Hub,
     pub(crate) by: By,
     pub(crate) agent: String,
+    pub(crate) pass: Pass,
 }
 
 /// What a message is meant to do.
@@ -61,11 +63,14 @@ pub struct Updates {
     drafts: Vec<String>,
     /// The task's completion, while those are being closed.
     held: Option<Arc<Event>>,
+    pass: Pass,
+    _seat: Seat,
 }
 
 impl Updates {
-    fn after(follower: Follower, past: &[Event]) -> Self {
-        let mut updates = Self { follower, drafts: Vec::new(), held: None };
+    fn after(follower: Follower, past: &[Event], pass: &Pass, seat: Seat) -> Self {
+        let pass = pass.clone();
+        let mut updates = Self { follower, drafts: Vec::new(), held: None, pass, _seat: seat };
         past.iter().for_each(|event| updates.track(event));
         updates
     }
@@ -100,7 +105,7 @@ impl Updates {
     async fn event(&mut self) -> Result<Arc<Event>, Refusal> {
         let event = match self.held.take() {
             Some(held) => held,
-            None => self.follower.next().await.map_err(screen)?,
+            None => self.pass.during(self.follower.next()).await.map_err(screen)?,
         };
         self.track(&event);
         Ok(event)
@@ -177,7 +182,7 @@ impl Visit {
         mut message: Message,
         extras: Extras,
     ) -> Result<Conversation, Refusal> {
-        let agent = self.agent.clone();
+        let (agent, seat) = (self.agent.clone(), self.seat()?);
         let intent = match talk {
             Talk::Start { thread } => Intent::Submit(Submit { agent, thread, ..Submit::default() }),
             Talk::Continue { thread } => Intent::Continue { agent, thread },
@@ -185,7 +190,8 @@ impl Visit {
         };
         self.hub.stow(&mut message.parts).await?;
         let key = message.id.clone().map(RequestKey::Loose);
-        let request = Converse { by: self.by.clone(), intent, message, key, extras };
+        let (by, terms) = (self.by.clone(), self.pass.terms.clone());
+        let request = Converse { by, intent, message, key, extras, terms };
         let applied = self.hub.apply(Command::Converse(request), true).await;
         let applied = applied.map_err(|refusal| match refusal.kind {
             // The task was found, so what is missing is the question that the message names.
@@ -198,7 +204,8 @@ impl Visit {
         };
         if accepted.repeated || accepted.question.is_some() {
             let past = self.past(&task, accepted.seq).await?;
-            let updates = Updates::after(Follower::joined(&self.hub, live, accepted.seq), &past);
+            let follower = Follower::joined(&self.hub, live, accepted.seq);
+            let updates = Updates::after(follower, &past, &self.pass, seat);
             return Ok(Conversation { view: View::of(&task, &past), updates });
         }
         // A new task's whole history is in the commit that was just published.
@@ -206,7 +213,7 @@ impl Visit {
         for _ in 0..accepted.seq {
             view.transcript.apply(&*follower.next().await?);
         }
-        Ok(Conversation { view, updates: Updates::after(follower, &[]) })
+        Ok(Conversation { view, updates: Updates::after(follower, &[], &self.pass, seat) })
     }
 
     async fn answer(
@@ -239,7 +246,8 @@ impl Visit {
     pub async fn follow(&self, task: &str) -> Result<Conversation, Refusal> {
         let task = self.own(task).await.map_err(screen)?;
         let past = self.past(&task, task.seq).await.map_err(screen)?;
-        let updates = Updates::after(Follower::new(&self.hub, task.id, task.seq), &past);
+        let follower = Follower::new(&self.hub, task.id, task.seq);
+        let updates = Updates::after(follower, &past, &self.pass, self.seat()?);
         Ok(Conversation { view: View::of(&task, &past), updates })
     }
 

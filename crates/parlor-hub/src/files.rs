@@ -16,8 +16,26 @@ const READ_BACK_BYTES: u64 = 64 << 20;
 
 impl Hub {
     pub async fn put_blob(&self, bytes: ByteStream<'_>) -> Result<wire::Blob, Refusal> {
-        let (id, size) = self.0.blobs.put(bytes).await.map_err(refusal)?;
+        let (limit, mut sent) = (self.fleet().edge.limits.upload, 0);
+        let bounded = bytes.map(|chunk| {
+            sent += chunk.as_ref().map_or(0, Bytes::len);
+            if sent > limit { Err(std::io::ErrorKind::FileTooLarge.into()) } else { chunk }
+        });
+        let stored = self.0.blobs.put(bounded.boxed()).await;
+        self.check_upload(sent)?;
+        let (id, size) = stored.map_err(refusal)?;
         Ok(wire::Blob { id, size })
+    }
+
+    pub fn check_upload(&self, size: usize) -> Result<(), Refusal> {
+        let limit = self.fleet().edge.limits.upload;
+        if size <= limit {
+            return Ok(());
+        }
+        let limit = parlor_net::body::size(limit);
+        Err(RefusalKind::Limit
+            .because(format!("The file is larger than the limit of {limit}."))
+            .hint("Raise `max_upload` under [server].".to_owned()))
     }
 
     /// The size and the bytes.

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use ipnet::IpNet;
 use parlor_board::Rules;
 use parlor_net::outbound::Guard;
+use parlor_net::tls::Acceptor;
 
-use crate::{Courier, Notifier, Retention, Settings, Timing};
+use crate::{Authority, Courier, Limits, Notifier, Retention, Settings, Timing};
 
 #[derive(Clone, Default)]
 pub struct Fleet {
@@ -26,15 +28,36 @@ pub struct Fleet {
 /// How the hub meets the network.
 #[derive(Clone, Debug, Default)]
 pub struct Edge {
-    /// Where a process on this machine reaches it, with no final slash.
+    /// Where it listens. None of these URLs has a final slash.
+    pub url: String,
+    /// Where the API and the console listen, if not with the doors.
+    pub api_url: Option<String>,
+    /// Where a process on this machine reaches the API, with no need of a certificate.
     pub local_url: String,
-    /// Where everyone else does, with no final slash.
+    /// What callers elsewhere write in place of `url`.
     pub public_url: Option<String>,
     /// It listens on loopback alone.
     pub is_loopback: bool,
     /// Who answers on routes that name no agent.
     pub front: Option<String>,
     pub max_body: usize,
+    pub tls: Option<Acceptor>,
+    /// Other sites whose pages may call it.
+    pub origins: Vec<String>,
+    /// Those whose word on a caller's address, or name, is believed.
+    pub proxies: Vec<IpNet>,
+    pub limits: Limits,
+    pub authorities: Vec<Authority>,
+}
+
+impl Edge {
+    pub fn doors_url(&self) -> &str {
+        self.public_url.as_ref().unwrap_or(&self.url)
+    }
+
+    pub fn console_url(&self) -> &str {
+        self.api_url.as_deref().unwrap_or(self.doors_url())
+    }
 }
 
 /// An agent's role card, and who may reach it.

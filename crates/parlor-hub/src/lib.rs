@@ -9,6 +9,7 @@
 mod access;
 mod answer_links;
 mod assignment;
+mod caller;
 mod couriers;
 mod door;
 mod engine;
@@ -36,7 +37,10 @@ mod work;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use access::{Denied, Grant, Principal, ScriptTurn, new_token};
+pub use access::{
+    API_KEY_HEADER, Authority, Caller, Denied, Grant, Issuer, Limits, Principal, Proof, Scheme,
+    ScriptTurn, Seat, WorkerKey, new_token,
+};
 pub use answer_links::AnswerLink;
 pub use assignment::Assignment;
 pub use couriers::{Courier, Parcel, Undelivered};
@@ -70,7 +74,7 @@ struct Shared {
     fleet: watch::Sender<Arc<Fleet>>,
     reader: Arc<dyn Reader>,
     blobs: Arc<dyn Blobs>,
-    tokens: access::Tokens,
+    gate: access::Gate,
     feeds: feeds::Feeds,
     runners: runners::Runners,
     sharing: peers::Sharing,
@@ -104,10 +108,10 @@ impl Hub {
         let (from_callers, callers) = mpsc::channel(engine::QUEUE);
         let (from_runners, runners) = mpsc::channel(engine::QUEUE);
         let hub = Self(Arc::new(Shared {
+            gate: access::Gate::new(owner_token, &fleet),
             fleet: watch::Sender::new(Arc::new(fleet)),
             reader: store.reader,
             blobs: store.blobs,
-            tokens: access::Tokens::new(owner_token),
             feeds: feeds::Feeds::default(),
             runners: runners::Runners::default(),
             sharing: peers::Sharing::default(),
@@ -138,6 +142,9 @@ impl Hub {
             )));
             tokio::spawn(closing().run_until_cancelled_owned(peers::stay_present(hub.clone())));
         }
+        hub.refresh_keys().await?;
+        let closing = hub.0.closing.clone();
+        tokio::spawn(closing.run_until_cancelled_owned(access::keep_current(hub.clone())));
         tokio::spawn(schedules::run(hub.clone()));
         tokio::spawn(hub.0.closing.clone().run_until_cancelled_owned(upkeep::run(hub.clone())));
         Ok(hub)
@@ -150,6 +157,7 @@ impl Hub {
 
     pub async fn reconfigure(&self, fleet: Fleet) {
         let agents: Vec<String> = fleet.roles.keys().cloned().collect();
+        self.0.gate.adopt(&fleet);
         self.0.fleet.send_replace(Arc::new(fleet));
         self.0.wake.notify_one();
         // The new file may be the cure for a parked agent.

@@ -79,6 +79,13 @@ impl Hub {
         hello: Hello,
     ) -> Result<(Connection, Welcome), Refusal> {
         let (fleet, agent) = (self.fleet(), hello.agent);
+        if let Principal::KeyedWorker(key) = principal
+            && !key.agents.contains(&agent)
+        {
+            let (own, asked) = (key.agents.join("`, `"), headline(&agent, 60));
+            let message = format!("This key may serve `{own}`, and not `{asked}`.");
+            return Err(RefusalKind::Forbidden.because(message));
+        }
         fleet.rules.check_agent(&agent)?;
         if let Some(role) = fleet.roles.get(&agent).filter(|role| !role.takes_workers) {
             return Err(RefusalKind::Forbidden

@@ -69,6 +69,11 @@ impl From<Refusal> for Ending {
 
 impl Principal {
     pub fn check_may_work(&self) -> Result<(), Refusal> {
+        if let Self::Caller(_) = self {
+            return Err(RefusalKind::Forbidden
+                .because("That token is for calling agents, not for serving one.")
+                .hint("Make one with `parlor key create NAME --worker AGENT`.".to_owned()));
+        }
         if !matches!(self, Self::Script(_)) {
             return Ok(());
         }
@@ -89,6 +94,7 @@ impl Hub {
         let Err(ending) = tokio::select! {
             biased;
             ending = serve(self, principal, incoming, outgoing) => ending,
+            refusal = principal.lapsed() => Err(refusal.into()),
             () = self.closed() => Err(unavailable("The hub is shutting down.")),
         };
         if let Ending::Refused(error) = ending {

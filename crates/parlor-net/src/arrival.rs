@@ -8,6 +8,8 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, header};
 
+use crate::tls::Certificate;
+
 /// All that can say who is asking.
 #[derive(Clone, Default)]
 pub struct Arrival {
@@ -20,8 +22,7 @@ pub struct Arrival {
 pub struct Peer {
     pub address: Option<SocketAddr>,
     pub is_tls: bool,
-    /// The client's certificate in DER, once the handshake has checked it.
-    pub certificate: Option<Arc<[u8]>>,
+    pub certificate: Option<Arc<Certificate>>,
 }
 
 impl Arrival {

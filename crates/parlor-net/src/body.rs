@@ -6,12 +6,10 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
-use futures_util::{Stream, TryStreamExt, stream};
+use futures_util::{Stream, TryStreamExt};
 use http_body::{Frame, SizeHint};
 use tokio::runtime::Handle;
 
-/// How long a sender may go quiet in the middle of a body.
-const PATIENCE: Duration = Duration::from_secs(30);
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(10);
 
@@ -38,14 +36,9 @@ pub async fn read(body: Body, limit: usize) -> Result<Vec<u8>, BodyError> {
     Ok(bytes)
 }
 
-/// A body of any size, as it arrives.
+/// A body of any size, as it arrives. The guard has set how long it may take.
 pub fn stream(body: Body) -> impl Stream<Item = Result<Bytes, BodyError>> + Send {
-    stream::try_unfold(body.into_data_stream(), |mut chunks| async move {
-        match tokio::time::timeout(PATIENCE, chunks.try_next()).await {
-            Ok(Ok(chunk)) => Ok(chunk.map(|chunk| (chunk, chunks))),
-            Ok(Err(_)) | Err(_) => Err(BodyError::Cut),
-        }
-    })
+    body.into_data_stream().map_err(|_| BodyError::Cut)
 }
 
 /// The same body, except that whatever is left unread is read and thrown away.

@@ -3,10 +3,12 @@
 mod arrival;
 pub mod body;
 pub mod json;
+pub mod listen;
 pub mod outbound;
 pub mod probe;
 pub mod sse;
 pub mod sse_reader;
 pub mod text;
+pub mod tls;
 
 pub use arrival::{Arrival, Peer};

@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use parlor_wire::{ErrorBody, HubFile};
 use reqwest::header::{AUTHORIZATION, HeaderValue};
-use reqwest::{Method, RequestBuilder, Response, redirect};
+use reqwest::{Certificate, Method, RequestBuilder, Response, redirect};
 use url::{Host, Url};
 
 use crate::Error;
@@ -47,7 +47,8 @@ impl Locator {
     pub fn locate(&self) -> Result<Endpoint, Error> {
         let Some(url) = &self.url else {
             let file = self.read_file()?;
-            return Endpoint::new(parse(&file.url)?, self.token.as_ref().unwrap_or(&file.token));
+            let url = file.local.as_ref().unwrap_or(&file.url);
+            return Endpoint::new(parse(url)?, self.token.as_ref().unwrap_or(&file.token));
         };
         if self.is_bus() {
             let advice =
@@ -93,6 +94,17 @@ fn parse(url: &str) -> Result<Url, Error> {
     })
 }
 
+/// What `PARLOR_CA` names is trusted in place of the system's authorities.
+fn private_ca() -> Result<Option<Vec<Certificate>>, Error> {
+    let Some(path) = env::var_os("PARLOR_CA").filter(|path| !path.is_empty()) else {
+        return Ok(None);
+    };
+    let invalid = |why| Error::Invalid(format!("PARLOR_CA names {}, {why}.", path.display()));
+    let pem = fs::read(&path).map_err(|error| invalid(format!("which cannot be read: {error}")))?;
+    let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
+    found.map(Some).ok_or_else(|| invalid("which holds no certificate in PEM".to_owned()))
+}
+
 fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
@@ -126,6 +138,8 @@ impl Endpoint {
         if base.scheme() != "https" {
             // Loading the system's certificates takes longer than a whole local request.
             http = http.tls_certs_only([]);
+        } else if let Some(authorities) = private_ca()? {
+            http = http.tls_certs_only(authorities);
         }
         if is_loopback(&base) {
             http = http.no_proxy();
@@ -173,7 +187,17 @@ impl Endpoint {
     }
 
     pub fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Error {
-        self.unreachable(root_cause(error))
+        let cause = root_cause(error);
+        // The TLS library's own error is hidden inside an I/O error, and so only its words tell.
+        if cause.starts_with("invalid peer certificate") {
+            return Error::NoHub {
+                reason: format!(
+                    "{} showed an {cause}. If its CA is private, set PARLOR_CA to that file.",
+                    self.url()
+                ),
+            };
+        }
+        self.unreachable(cause)
     }
 
     pub fn strange(&self, what: impl std::fmt::Display) -> Error {

@@ -100,5 +100,8 @@ json_types! {
     pub struct HubFile {
         pub url: String,
         pub token: String,
+        /// With TLS: the API in plain HTTP on loopback, which needs no certificate.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub local: Option<String>,
     }
 }

@@ -16,12 +16,14 @@ macro_rules! json_types {
 mod fleet;
 pub mod frames;
 mod keeping;
+mod keys;
 mod part;
 mod requests;
 mod task;
 
 pub use fleet::*;
 pub use keeping::*;
+pub use keys::*;
 pub use part::*;
 pub use requests::*;
 pub use task::*;

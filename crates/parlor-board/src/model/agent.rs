@@ -20,6 +20,9 @@ pub struct AgentState {
     /// The tasks that use its slots. Kept only while it has a `concurrency`.
     #[serde(skip_serializing_if = "is_default")]
     pub running: Vec<TaskId>,
+    /// Those of its tasks that count against its `queue`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub queued: u64,
     /// Kept only while it has a daily cap.
     #[serde(skip_serializing_if = "is_default")]
     pub today: Day,
@@ -71,9 +74,16 @@ impl AgentState {
     }
 
     pub(crate) fn day(&mut self, now: Timestamp) -> &mut Day {
-        if self.today.number != now.day() {
-            self.today = Day { number: now.day(), ..Day::default() };
+        self.today.at(now)
+    }
+}
+
+impl Day {
+    /// Begins afresh if the day has changed.
+    pub(crate) fn at(&mut self, now: Timestamp) -> &mut Self {
+        if self.number != now.day() {
+            *self = Self { number: now.day(), ..Self::default() };
         }
-        &mut self.today
+        self
     }
 }

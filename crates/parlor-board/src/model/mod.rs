@@ -1,5 +1,6 @@
 //! What the board stores. The serialised form of these types is the stored format.
 
+mod account;
 mod actor;
 mod agent;
 mod deed;
@@ -18,7 +19,9 @@ mod subscription;
 mod task;
 mod thread;
 mod time;
+mod trace;
 
+pub use account::*;
 pub use actor::*;
 pub use agent::*;
 pub use deed::*;
@@ -37,6 +40,7 @@ pub use subscription::*;
 pub use task::*;
 pub use thread::*;
 pub use time::*;
+pub use trace::*;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentState, Bookmark, Fingerprint, Hold, Memo, MemoKind, Nodes, Note, Outbox, Parked, Probe,
-    Question, QuestionId, Subscription, Task, TaskId, Thread, ThreadId, Timestamp,
+    Account, AgentState, Bookmark, Fingerprint, Hold, Memo, MemoKind, Nodes, Note, Outbox, Parked,
+    Probe, Question, QuestionId, Subscription, Task, TaskId, Thread, ThreadId, Timestamp,
 };
 
 /// Names one record. The rules read by key alone, so any store with versioned rows can hold them.
@@ -14,6 +14,7 @@ pub enum Key {
     Memo(TaskId, MemoKind, String),
     Hold(String),
     Agent(String),
+    Account(Fingerprint),
     Receipt(Fingerprint),
     Schedule(String),
     Outbox(String),
@@ -33,6 +34,7 @@ pub enum Record {
     Memo(Box<Memo>),
     Hold(Box<Hold>),
     Agent(Box<AgentState>),
+    Account(Box<Account>),
     Receipt(Box<Receipt>),
     Schedule(Box<ScheduleState>),
     Outbox(Box<Outbox>),
@@ -114,5 +116,5 @@ macro_rules! stored {
 stored!(
     Task: Task, Thread: Thread, Question: Question, Memo: Memo, Hold: Hold, Agent: AgentState,
     Receipt: Receipt, Schedule: ScheduleState, Outbox: Outbox, Nodes: Nodes, Bookmark: Bookmark,
-    Note: Note, Subscription: Subscription
+    Account: Account, Note: Note, Subscription: Subscription
 );

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Actor, By, QuestionId, TaskId, ThreadId, Timestamp, is_default};
+use super::{Actor, By, Counted, QuestionId, TaskId, ThreadId, Timestamp, Trace, is_default};
 
 /// One piece of work. The record does not grow with the task's steps, events or children.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +60,11 @@ pub struct Task {
     /// What the whole tree has spent. Kept on the root alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tree: Tree,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counted: Counted,
+    /// The span of the root's caller, if it named one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trace: Option<Trace>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Budgets for trees, and daily caps for agents.
 
-use super::{Ruling, Tx, ending};
+use super::{Ruling, Tx, accounts, ending};
 use crate::words::count;
 use crate::{DailyCap, Fault, Outcome, Refusal, RefusalKind, Spend, TaskId, Timestamp, What};
 
@@ -17,7 +17,7 @@ fn capped(agent: &str, key: &str, limit: &str) -> Refusal {
 }
 
 /// The key and wording of the first limit that `spend` is past.
-fn overspent(
+pub(super) fn overspent(
     spend: Spend,
     tokens: Option<u64>,
     cost: Option<u64>,
@@ -87,7 +87,8 @@ pub(super) fn spend_turn(tx: &mut Tx<'_>, id: TaskId) -> Ruling<bool> {
         ending::fail_refused(tx, id, &refusal)?;
         return Ok(false);
     }
-    if let Some(refusal) = day_overspent(tx, &agent)? {
+    let caller_overspent = accounts::spend(tx, root, Spend::default())?;
+    if let Some(refusal) = day_overspent(tx, &agent)?.or(caller_overspent) {
         let midnight = Timestamp((tx.now.day() + 1) * 86_400_000);
         let task = tx.task_mut(id)?;
         task.queue.backoff_until = Some(midnight);
@@ -119,6 +120,7 @@ pub(super) fn spend(tx: &mut Tx<'_>, id: TaskId, spend: Spend) -> Ruling<Outcome
         }
         tx.emit_own(id, What::Usage(spend))?;
     }
-    let refusal = tree_overspent(tx, root)?.or(day_overspent(tx, &agent)?);
+    let caller_overspent = accounts::spend(tx, root, spend)?;
+    let refusal = tree_overspent(tx, root)?.or(day_overspent(tx, &agent)?).or(caller_overspent);
     Ok(refusal.map_or(Outcome::Done, Outcome::Exceeded))
 }

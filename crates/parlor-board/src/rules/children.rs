@@ -39,6 +39,7 @@ pub(super) fn start(tx: &mut Tx<'_>, id: TaskId, call: &Call) -> Ruling<Outcome>
     let (by, message) = (&By::agent(&parent.agent), &call.message);
     let child = submit::open(tx, Opening { by, submit, message, lineage: Some(lineage) })?;
 
+    tx.task_mut(child)?.trace = tx.task(id)?.trace;
     let children = &mut tx.task_mut(id)?.children;
     children.total += 1;
     children.live += 1;

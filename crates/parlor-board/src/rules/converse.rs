@@ -1,7 +1,7 @@
 //! The one way in for callers: find the thread, deduplicate, then answer or submit.
 
 use super::submit::{self, Opening};
-use super::{Halt, Ruling, Tx, notes, questions, subscriptions};
+use super::{Halt, Ruling, Tx, accounts, notes, questions, subscriptions};
 use crate::words::{clip, headline};
 use crate::{
     Accepted, By, Converse, Fingerprint, Intent, Key, Outcome, QuestionId, Receipt, Refusal,
@@ -55,6 +55,9 @@ pub(super) fn converse(tx: &mut Tx<'_>, request: &Converse) -> Ruling<Outcome> {
 
 fn act(tx: &mut Tx<'_>, request: &Converse) -> Ruling<Accepted> {
     let accepted = take(tx, request)?;
+    if accepted.question.is_none() {
+        accounts::admit(tx, accepted.task, &request.terms)?;
+    }
     notes::change(tx, &request.extras.notes, Some(accepted.task))?;
     if let Some(order) = &request.extras.subscribe {
         subscriptions::subscribe(tx, accepted.task, order)?;

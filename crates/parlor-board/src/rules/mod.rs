@@ -1,5 +1,6 @@
 //! The rules. Each command changes facts; [`settle`] then works out what follows from them.
 
+mod accounts;
 mod audit;
 mod budget;
 mod children;

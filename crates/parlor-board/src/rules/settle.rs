@@ -3,7 +3,7 @@
 //! It runs at the end of every decision, on every task that was touched. No rule has to remember
 //! to wake a task or set its timer, so none can forget.
 
-use super::{Effect, Ruling, Tx, timers};
+use super::{Effect, Ruling, Tx, accounts, timers};
 use crate::{Asking, By, Phase, Task, TaskId, ThreadId, What};
 
 pub(super) fn all(tx: &mut Tx<'_>) -> Ruling {
@@ -27,6 +27,7 @@ fn settle_task(tx: &mut Tx<'_>, id: TaskId) -> Ruling {
         tx.emit(id, &By::HUB, What::Woke)?;
     }
     update_thread(tx, id)?;
+    accounts::settle(tx, id)?;
     announce_questions(tx, id)?;
     run_tree_clock(tx, id)?;
     let due_at = timers::next_due(tx.task(id)?, tx.rules, tx.now);

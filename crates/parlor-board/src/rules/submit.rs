@@ -62,6 +62,8 @@ pub(super) fn open(tx: &mut Tx<'_>, opening: Opening<'_>) -> Ruling<TaskId> {
         links: Default::default(),
         used: Default::default(),
         tree: Default::default(),
+        counted: Default::default(),
+        trace: None,
     };
     let mut ended = Vec::new();
     for &other in &after {

@@ -45,7 +45,14 @@ pub fn in_thread(name: &str) -> Submit {
 }
 
 pub fn converse(by: By, intent: Intent, text: &str) -> Converse {
-    Converse { by, intent, message: Message::text(text), key: None, extras: Default::default() }
+    Converse {
+        by,
+        intent,
+        message: Message::text(text),
+        key: None,
+        extras: Default::default(),
+        terms: Default::default(),
+    }
 }
 
 pub fn runner(local: bool) -> Runner {

@@ -1,13 +1,16 @@
 //! Letting a caller in at a door.
 
-use std::sync::Arc;
+use std::net::{IpAddr, Ipv6Addr};
 
 use http::{HeaderMap, StatusCode, header};
 use parlor_board::words::{clip, suggest};
-use parlor_board::{Actor, By};
+use parlor_board::{Actor, By, Refusal, Terms};
 use parlor_net::Arrival;
 
-use crate::{Denied, Fleet, Hub, Principal, Role, Visit};
+use super::pass::{self, Metered};
+use super::policy::covers;
+use super::{ANONYMOUS, Caller, Pass, Seat};
+use crate::{Denied, Edge, Fleet, Hub, Principal, Role, Visit};
 
 impl Fleet {
     /// The agent behind `door`. With no name, the front agent.
@@ -36,18 +39,45 @@ impl Fleet {
     }
 }
 
+/// Whoever has come to a door.
+struct Guest {
+    actor: Actor,
+    pass: Pass,
+    reach: Reach,
+}
+
+enum Reach {
+    /// All of them, if none is listed.
+    Agents(Vec<String>),
+    /// Those that are marked `anonymous`.
+    Public,
+}
+
+impl Guest {
+    fn check(&self, role: &Role) -> Result<(), Denied> {
+        match &self.reach {
+            Reach::Public if !role.anonymous => Err(Denied::no_credential()),
+            Reach::Agents(agents) if !covers(agents, &role.name) => {
+                Err(Denied::forbidden(format!("`{}` may not call `{}`.", self.actor, role.name)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Hub {
-    /// The hub's address as this caller should write it, with no final slash.
+    /// The address of the doors as this caller should write it, with no final slash.
     pub fn base_url(&self, headers: &HeaderMap) -> String {
         let edge = &self.fleet().edge;
+        let scheme = if edge.tls.is_some() { "https" } else { "http" };
         let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
-        let asked = || host.map(|host| format!("http://{host}"));
-        edge.public_url.clone().or_else(asked).unwrap_or_else(|| edge.local_url.clone())
+        let asked = || host.map(|host| format!("{scheme}://{host}"));
+        edge.public_url.clone().or_else(asked).unwrap_or_else(|| edge.url.clone())
     }
 
     /// Whether such a request is turned away unless it has a key.
     pub fn needs_key(&self, role: &Role, headers: &HeaderMap) -> bool {
-        !role.anonymous && !self.is_local(headers)
+        !role.anonymous && !self.fleet().edge.is_local(headers)
     }
 
     pub async fn admit(
@@ -56,20 +86,112 @@ impl Hub {
         agent: Option<&str>,
         arrival: &Arrival,
     ) -> Result<Visit, Denied> {
-        let headers = &arrival.headers;
-        let fleet: Arc<Fleet> = self.fleet();
+        let fleet = self.fleet();
         let role = fleet.behind(door, agent)?;
-        let is_anonymous =
-            !headers.contains_key(header::AUTHORIZATION) && !self.needs_key(role, headers);
-        let actor = if is_anonymous {
-            Actor::Stranger("anonymous".to_owned())
-        } else if let Principal::Operator(operator) = self.authenticate(arrival).await? {
-            operator.by.actor
-        } else {
-            let message = "That token is for serving an agent, not for calling one.".to_owned();
-            return Err(Denied { status: StatusCode::FORBIDDEN, message });
+        let guest = self.guest(&fleet.edge, arrival).await?;
+        guest.check(role)?;
+        self.count_request(&guest.pass)?;
+        let by = By { actor: guest.actor, via: Some(door.to_owned()) };
+        Ok(Visit { hub: self.clone(), by, agent: role.name.clone(), pass: guest.pass })
+    }
+
+    /// The agents behind `door` that this caller may call.
+    pub async fn callable(&self, door: &str, arrival: &Arrival) -> Result<Vec<Role>, Denied> {
+        let fleet = self.fleet();
+        let guest = self.guest(&fleet.edge, arrival).await?;
+        let behind = fleet.roles.values().filter(|role| role.doors.contains_key(door));
+        let roles: Vec<Role> = behind.filter(|role| guest.check(role).is_ok()).cloned().collect();
+        if roles.is_empty() && matches!(guest.reach, Reach::Public) {
+            return Err(Denied::no_credential());
+        }
+        self.count_request(&guest.pass)?;
+        Ok(roles)
+    }
+
+    async fn guest(&self, edge: &Edge, arrival: &Arrival) -> Result<Guest, Denied> {
+        let (actor, pass, agents) = match self.identify(arrival).await? {
+            None => return Ok(edge.nameless(arrival)),
+            Some(Principal::Operator(operator)) => (operator.by.actor, operator.pass, Vec::new()),
+            Some(Principal::Caller(Caller { actor, pass, agents, .. })) => (actor, pass, agents),
+            Some(_) => {
+                let message = "That token is for serving an agent, not for calling one.";
+                return Err(Denied::forbidden(message));
+            }
         };
-        let by = By { actor, via: Some(door.to_owned()) };
-        Ok(Visit { hub: self.clone(), by, agent: role.name.clone() })
+        Ok(Guest { actor, pass, reach: Reach::Agents(agents) })
+    }
+}
+
+impl Caller {
+    /// Only a caller that was given an agent by name may call one that has no door.
+    pub(crate) fn may_call(&self, role: &Role) -> bool {
+        self.agents.contains(&role.name) || (self.agents.is_empty() && !role.doors.is_empty())
+    }
+}
+
+impl Visit {
+    /// Such callers are all one, and are kept apart only by ids that cannot be guessed.
+    pub fn is_anonymous(&self) -> bool {
+        matches!(&self.by.actor, Actor::Stranger(name) if name == ANONYMOUS)
+    }
+
+    /// For a connection that stays open with no task to follow.
+    pub fn seat(&self) -> Result<Seat, Refusal> {
+        self.hub.seat(&self.pass)
+    }
+
+    /// Resolves once the caller's credential is revoked or has expired.
+    pub async fn lapsed(&self) -> Refusal {
+        self.pass.lapsed().await
+    }
+}
+
+impl Edge {
+    fn nameless(&self, arrival: &Arrival) -> Guest {
+        let (actor, mut pass) = (Actor::Stranger(ANONYMOUS.to_owned()), Pass::default());
+        pass.terms.trace = pass::trace_in(&arrival.headers);
+        let is_near = arrival.peer.address.is_none_or(|it| it.ip().to_canonical().is_loopback());
+        if is_near && self.is_local(&arrival.headers) {
+            return Guest { actor, pass, reach: Reach::Agents(Vec::new()) };
+        }
+        pass.meter = Some(Metered::Address(self.client_address(arrival).map(household)));
+        pass.terms = Terms { allowance: Some(self.limits.allowance.clone()), ..pass.terms };
+        Guest { actor, pass, reach: Reach::Public }
+    }
+
+    /// Whether a request with no key can only have come from this machine.
+    fn is_local(&self, headers: &HeaderMap) -> bool {
+        let is_forwarding = |name: &str| {
+            name.starts_with("x-forwarded-") || ["forwarded", "via", "x-real-ip"].contains(&name)
+        };
+        self.is_loopback
+            && self.public_url.is_none()
+            && self.proxies.is_empty()
+            && !headers.keys().any(|name| is_forwarding(name.as_str()))
+    }
+
+    pub(super) fn is_proxy(&self, address: IpAddr) -> bool {
+        self.proxies.iter().any(|range| range.contains(&address.to_canonical()))
+    }
+
+    /// Each proxy adds the address that it saw. Whatever comes before those is the client's own word.
+    fn client_address(&self, arrival: &Arrival) -> Option<IpAddr> {
+        let lists = arrival.headers.get_all("x-forwarded-for").iter().rev();
+        let mut hops = lists.flat_map(|list| list.to_str().unwrap_or_default().rsplit(','));
+        let mut client = arrival.peer.address?.ip();
+        while self.is_proxy(client)
+            && let Some(Ok(earlier)) = hops.next().map(|hop| hop.trim().parse())
+        {
+            client = earlier;
+        }
+        Some(client)
+    }
+}
+
+/// One subscriber has a whole /64 of IPv6.
+fn household(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
     }
 }

@@ -1,53 +1,59 @@
-//! Who is asking.
+//! Who is asking, and what they may do. Nothing here reads the store for a known caller.
 
 mod admit;
+mod authorities;
+mod grants;
+mod keyring;
+mod keys;
+mod meters;
+mod oidc;
+mod pass;
+mod policy;
 
-use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
+pub use grants::{Grant, ScriptTurn};
 use http::{HeaderMap, StatusCode, header};
-use parlor_board::{Actor, By, Fingerprint, TurnId};
+pub(crate) use keyring::keep_current;
+pub use meters::Seat;
+pub use oidc::Issuer;
+use parlor_board::{Actor, By, Fingerprint, Refusal};
 use parlor_net::Arrival;
+pub(crate) use pass::Pass;
+pub use policy::{Authority, Limits, Proof, Scheme};
 
-use crate::{Hub, Operator, lock};
+use crate::door::screen;
+use crate::{Fleet, Hub, Operator};
 
+pub const API_KEY_HEADER: &str = "x-api-key";
+const TOKEN_PREFIX: &str = "parlor_";
 const OWNER: &str = "owner";
+const ANONYMOUS: &str = "anonymous";
 
 #[derive(Clone)]
 pub enum Principal {
     Operator(Operator),
+    Caller(Caller),
     /// A worker that Parlor started, for this agent.
     Worker(String),
+    KeyedWorker(WorkerKey),
     Script(Arc<ScriptTurn>),
 }
 
-/// The turn of a `command` agent, which has no library to keep track of it.
-pub struct ScriptTurn {
-    pub id: TurnId,
-    /// Makes the script's files safe, before a step that may have written them is saved.
-    pub(crate) keep_files: Box<dyn Fn() -> BoxFuture<'static, Result<(), String>> + Send + Sync>,
-    pub(crate) must_wait: AtomicBool,
-    pub(crate) used_keys: Mutex<HashSet<String>>,
+/// A stranger who has shown who it is.
+#[derive(Clone)]
+pub struct Caller {
+    pub(crate) hub: Hub,
+    pub(crate) actor: Actor,
+    /// Whom it may call. Empty for every agent that has a door.
+    agents: Vec<String>,
+    pub(crate) pass: Pass,
 }
 
-impl ScriptTurn {
-    pub fn new(
-        id: TurnId,
-        keep_files: impl Fn() -> BoxFuture<'static, Result<(), String>> + Send + Sync + 'static,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            id,
-            keep_files: Box::new(keep_files),
-            must_wait: AtomicBool::new(false),
-            used_keys: Mutex::default(),
-        })
-    }
-
-    pub fn must_wait(&self) -> bool {
-        self.must_wait.load(Ordering::Relaxed)
-    }
+#[derive(Clone)]
+pub struct WorkerKey {
+    pub(crate) agents: Vec<String>,
+    pass: Pass,
 }
 
 /// A request that is turned away before it reaches the board.
@@ -57,71 +63,156 @@ pub struct Denied {
     pub message: String,
 }
 
-/// Tokens are kept and compared as hashes, so that timing tells nothing about one.
-pub(crate) struct Tokens {
-    owner: Fingerprint,
-    granted: Mutex<HashMap<Fingerprint, Principal>>,
-}
+impl Denied {
+    fn unknown(message: impl Into<String>) -> Self {
+        Self { status: StatusCode::UNAUTHORIZED, message: message.into() }
+    }
 
-impl Tokens {
-    pub fn new(owner_token: &str) -> Self {
-        Self { owner: Fingerprint::of(&owner_token), granted: Mutex::default() }
+    fn forbidden(message: impl Into<String>) -> Self {
+        Self { status: StatusCode::FORBIDDEN, message: message.into() }
+    }
+
+    fn no_credential() -> Self {
+        Self::unknown("This needs a token, sent as `Authorization: Bearer TOKEN`.")
+    }
+
+    fn unavailable(refusal: Refusal) -> Self {
+        Self { status: StatusCode::SERVICE_UNAVAILABLE, message: screen(refusal).message }
     }
 }
 
-/// A token that is good until this is dropped.
-pub struct Grant {
-    pub token: String,
-    hub: Hub,
+/// Tokens are kept and compared as hashes, so that timing tells nothing about one.
+pub(crate) struct Gate {
+    owner: Fingerprint,
+    grants: grants::Grants,
+    keyring: keyring::Keyring,
+    authorities: authorities::Authorities,
+    meters: Arc<meters::Meters>,
 }
 
-impl Drop for Grant {
-    fn drop(&mut self) {
-        lock(&self.hub.0.tokens.granted).remove(&Fingerprint::of(&self.token));
+impl Gate {
+    pub fn new(owner_token: &str, fleet: &Fleet) -> Self {
+        let gate = Self {
+            owner: Fingerprint::of(&owner_token),
+            grants: Default::default(),
+            keyring: Default::default(),
+            authorities: Default::default(),
+            meters: Arc::default(),
+        };
+        gate.adopt(fleet);
+        gate
+    }
+
+    pub fn adopt(&self, fleet: &Fleet) {
+        self.authorities.adopt(&fleet.edge.authorities);
     }
 }
 
 pub fn new_token() -> String {
-    format!("parlor_{:032x}{:016x}", rand::random::<u128>(), rand::random::<u64>())
+    format!("{TOKEN_PREFIX}{:032x}{:016x}", rand::random::<u128>(), rand::random::<u64>())
+}
+
+impl Principal {
+    /// Resolves once its key is revoked or has expired.
+    pub async fn lapsed(&self) -> Refusal {
+        match self {
+            Self::Operator(Operator { pass, .. })
+            | Self::Caller(Caller { pass, .. })
+            | Self::KeyedWorker(WorkerKey { pass, .. }) => pass.lapsed().await,
+            Self::Worker(_) | Self::Script(_) => std::future::pending().await,
+        }
+    }
+}
+
+impl Operator {
+    /// Stands for the key that let this person in, and cannot be used in its place.
+    pub fn warrant(&self) -> String {
+        self.pass.key.map(|hash| hash.to_string()).unwrap_or_default()
+    }
+
+    /// Resolves once that key is revoked or has expired.
+    pub async fn lapsed(&self) -> Refusal {
+        self.pass.lapsed().await
+    }
 }
 
 impl Hub {
-    pub fn grant(&self, principal: Principal) -> Grant {
-        let token = new_token();
-        lock(&self.0.tokens.granted).insert(Fingerprint::of(&token), principal);
-        Grant { token, hub: self.clone() }
-    }
-
     pub async fn authenticate(&self, arrival: &Arrival) -> Result<Principal, Denied> {
-        let headers = &arrival.headers;
-        let denied = |message: &str| Denied {
-            status: StatusCode::UNAUTHORIZED,
-            message: message.to_owned(),
-        };
-        let Some(value) = headers.get(header::AUTHORIZATION) else {
-            return Err(denied("This needs a token, sent as `Authorization: Bearer TOKEN`."));
-        };
-        let token = match value.to_str().ok().and_then(|value| value.trim().split_once(' ')) {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
-            _ => return Err(denied("The `Authorization` header must be `Bearer TOKEN`.")),
-        };
-        let hash = Fingerprint::of(&token);
-        if hash == self.0.tokens.owner {
-            let by = By { actor: Actor::Person(OWNER.to_owned()), via: Some("api".to_owned()) };
-            return Ok(Principal::Operator(Operator { hub: self.clone(), by }));
-        }
-        let granted = lock(&self.0.tokens.granted).get(&hash).cloned();
-        granted.ok_or_else(|| denied("The token is not valid on this hub."))
+        self.identify(arrival).await?.ok_or_else(Denied::no_credential)
     }
 
-    /// Whether a request with no key can only have come from this machine.
-    pub(crate) fn is_local(&self, headers: &HeaderMap) -> bool {
-        let edge = &self.fleet().edge;
-        let is_forwarding = |name: &str| {
-            name.starts_with("x-forwarded-") || ["forwarded", "via", "x-real-ip"].contains(&name)
+    /// The person whose [`Operator::warrant`] this is, for as long as their key is good.
+    pub async fn operator_for(&self, warrant: &str, via: &str) -> Result<Operator, Denied> {
+        let holder = match Fingerprint::parse(warrant) {
+            Some(hash) => self.holder_of(hash, true).await?,
+            None => None,
         };
-        edge.is_loopback
-            && edge.public_url.is_none()
-            && !headers.keys().any(|name| is_forwarding(name.as_str()))
+        let Some(Principal::Operator(mut operator)) = holder else {
+            return Err(Denied::unknown("The key behind this session is no longer valid."));
+        };
+        operator.by.via = Some(via.to_owned());
+        Ok(operator)
+    }
+
+    /// None if the request shows no credential. One that is wrong is never taken for none.
+    async fn identify(&self, arrival: &Arrival) -> Result<Option<Principal>, Denied> {
+        let (token, trace) = (token_in(&arrival.headers), pass::trace_in(&arrival.headers));
+        let mut principal = None;
+        if let Ok(Some(token)) = token {
+            let is_ours = token.starts_with(TOKEN_PREFIX);
+            principal = self.holder_of(Fingerprint::of(&token), is_ours).await?;
+            if principal.is_none() && is_ours {
+                return Err(Denied::unknown(authorities::NOT_VALID));
+            }
+        }
+        if principal.is_none() {
+            principal = self.vouched_for(arrival, token).await?.map(Principal::Caller);
+        }
+        if let Some(
+            Principal::Operator(Operator { pass, .. }) | Principal::Caller(Caller { pass, .. }),
+        ) = &mut principal
+        {
+            pass.terms.trace = trace;
+        }
+        Ok(principal)
+    }
+
+    /// With `may_be_new`, a key that another node has only just made is found too.
+    async fn holder_of(
+        &self,
+        hash: Fingerprint,
+        may_be_new: bool,
+    ) -> Result<Option<Principal>, Denied> {
+        let gate = &self.0.gate;
+        if hash == gate.owner {
+            let pass = Pass { key: Some(hash), ..Pass::default() };
+            return Ok(Some(Principal::Operator(self.operator(OWNER, pass))));
+        }
+        if let Some(principal) = gate.grants.holder_of(hash) {
+            return Ok(Some(principal));
+        }
+        if may_be_new && self.node().is_some() && gate.keyring.find(hash).is_none() {
+            self.refresh_keys().await.map_err(Denied::unavailable)?;
+        }
+        gate.keyring.find(hash).map(|entry| entry.holder(self)).transpose()
+    }
+
+    fn operator(&self, name: &str, pass: Pass) -> Operator {
+        let by = By { actor: Actor::Person(name.to_owned()), via: Some("api".to_owned()) };
+        Operator { hub: self.clone(), by, pass }
+    }
+}
+
+fn token_in(headers: &HeaderMap) -> Result<Option<&str>, Denied> {
+    let words = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?").trim());
+    let authorization = words(header::AUTHORIZATION.as_str());
+    match (authorization.and_then(|value| value.split_once(' ')), words(API_KEY_HEADER)) {
+        (Some((scheme, token)), _) if scheme.eq_ignore_ascii_case("bearer") => {
+            Ok(Some(token.trim()))
+        }
+        (_, None) if authorization.is_some() => {
+            Err(Denied::unknown("The `Authorization` header must be `Bearer TOKEN`."))
+        }
+        (_, key) => Ok(key),
     }
 }

@@ -74,6 +74,7 @@ impl Operator {
             message,
             key: key.map(RequestKey::Strict),
             extras: Default::default(),
+            terms: self.pass.terms.clone(),
         };
         match self.hub.decide(Command::Converse(request)).await? {
             Outcome::Accepted(accepted) => Ok(accepted),

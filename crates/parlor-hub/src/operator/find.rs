@@ -107,17 +107,7 @@ impl Operator {
 
     /// The query's `limit` is left for the caller to set.
     pub(super) async fn query(&self, filter: &Filter) -> Result<TaskQuery, Refusal> {
-        let mut query = TaskQuery {
-            agent: filter.agent.clone(),
-            states: choose("state", filter.state.as_deref(), &State::ALL, State::as_str)?,
-            created_since: filter
-                .since
-                .as_deref()
-                .map(|since| time::ago("since", since))
-                .transpose()?,
-            cursor: filter.cursor.as_deref().map(cursor).transpose()?,
-            ..TaskQuery::default()
-        };
+        let mut query = plain_query(filter)?;
         if let Some(agent) = &filter.agent
             && let Err(unknown) = self.hub.fleet().rules.check_agent(agent)
         {
@@ -145,6 +135,21 @@ impl Operator {
         }
         Ok(query)
     }
+}
+
+/// The part of a filter that needs nothing looked up.
+pub(crate) fn plain_query(filter: &Filter) -> Result<TaskQuery, Refusal> {
+    Ok(TaskQuery {
+        agent: filter.agent.clone(),
+        states: choose("state", filter.state.as_deref(), &State::ALL, State::as_str)?,
+        created_since: filter
+            .since
+            .as_deref()
+            .map(|since| time::ago("since", since))
+            .transpose()?,
+        cursor: filter.cursor.as_deref().map(cursor).transpose()?,
+        ..TaskQuery::default()
+    })
 }
 
 pub(super) fn cursor(typed: &str) -> Result<u64, Refusal> {

@@ -129,7 +129,7 @@ impl Operator {
         tallies: &[Tally],
     ) -> Result<wire::Agent, Refusal> {
         let fleet = self.hub.fleet();
-        let base = fleet.edge.public_url.as_ref().unwrap_or(&fleet.edge.local_url);
+        let base = fleet.edge.doors_url();
         let door = |(name, path): (&String, &String)| wire::Door {
             name: name.clone(),
             url: format!("{base}{path}"),

@@ -4,7 +4,7 @@ mod act;
 mod audit;
 mod ended;
 mod erase;
-mod find;
+pub(crate) mod find;
 mod look;
 mod stalls;
 mod streams;
@@ -16,12 +16,14 @@ pub use streams::TaskItem;
 pub use survey::{Exchange, HoldStanding, Search};
 
 use crate::Hub;
+use crate::access::Pass;
 
 /// A person who has been let in.
 #[derive(Clone)]
 pub struct Operator {
     pub(crate) hub: Hub,
     pub(crate) by: By,
+    pub(crate) pass: Pass,
 }
 
 /// The most that one request lists.

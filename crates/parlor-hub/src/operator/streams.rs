@@ -1,6 +1,6 @@
 //! Following one task, or the whole board.
 
-use futures_util::{Stream, stream};
+use futures_util::{Stream, StreamExt, stream};
 use parlor_board::{Refusal, State, Task, What};
 use parlor_wire as wire;
 
@@ -32,7 +32,7 @@ impl Following {
         if self.is_over() {
             return Ok(TaskItem::Task(self.operator.whole(self.task.clone()).await?.into()));
         }
-        let event = self.follower.next().await?;
+        let event = self.operator.pass.during(self.follower.next()).await?;
         let may_ask = event.state == State::Waiting
             && matches!(event.what, What::Suspended | What::Asked { .. });
         if event.seq > self.task.seq && (!event.state.is_live() || (may_ask && self.until_question))
@@ -66,6 +66,8 @@ impl Operator {
         &self,
         cursor: Option<&str>,
     ) -> Result<(u64, impl Stream<Item = (u64, wire::Event)> + use<>), Refusal> {
-        self.hub.events_after(cursor.map(find::cursor).transpose()?).await
+        let (start, events) = self.hub.events_after(cursor.map(find::cursor).transpose()?).await?;
+        let pass = self.pass.clone();
+        Ok((start, events.take_until(async move { pass.lapsed().await })))
     }
 }

@@ -2,8 +2,8 @@
 
 use parlor_wire::frames::{BeginStep, Reply, Report, StepLookup, TurnRequest};
 use parlor_wire::{
-    Agent, Bulk, BulkResult, Event, Filter, Question, Reloaded, RetryOptions, Stall, Submit,
-    SubmitAnswer, Task, TaskPage,
+    Agent, Bulk, BulkResult, Event, Filter, Key, NewKey, Question, Reloaded, RetryOptions, Stall,
+    Submit, SubmitAnswer, Task, TaskPage,
 };
 
 use super::Follow;
@@ -65,6 +65,18 @@ impl Client {
 
     pub async fn resume_agent(&self, agent: &str) -> Result<Agent, Error> {
         self.transport.post_once(&["agents", agent, "resume"], None::<&()>).await
+    }
+
+    pub async fn keys(&self) -> Result<Vec<Key>, Error> {
+        self.transport.get(&["keys"], &()).await
+    }
+
+    pub async fn create_key(&self, key: &NewKey) -> Result<Key, Error> {
+        self.transport.post_once(&["keys"], Some(key)).await
+    }
+
+    pub async fn revoke_key(&self, name: &str) -> Result<Key, Error> {
+        self.transport.post_once(&["keys", name, "revoke"], None::<&()>).await
     }
 
     pub async fn reload(&self) -> Result<Reloaded, Error> {

@@ -34,6 +34,7 @@ pub fn task(number: u128) -> Task {
         message: Message::text(ODD),
         key: None,
         extras: Default::default(),
+        terms: Default::default(),
     };
     let (now, random) = (Timestamp(number as i64), &mut || number);
     let context = Context { records: &Nothing, rules: &rules, now, random };

@@ -9,7 +9,10 @@ use clap::{ArgGroup, Args, Parser, Subcommand};
 use serde_json::Value;
 
 pub mod keeping;
+mod keys;
 mod values;
+
+pub use keys::{KeyCommand, NewKey};
 
 const STYLES: Styles = Styles::styled()
     .header(AnsiColor::Green.on_default().bold())
@@ -159,6 +162,9 @@ pub enum OperatorCommand {
     ///
     /// With --agent and no other filter, it resumes the agent itself, and ends its parking.
     Resume(Targets),
+    /// Make, list and revoke keys for callers, workers and people
+    #[command(subcommand)]
+    Key(KeyCommand),
     /// List who started, answered, approved, cancelled or changed what, newest first
     Audit(keeping::Audit),
     /// Delete a thread, or all of a caller's data, for good. Live tasks are cancelled first

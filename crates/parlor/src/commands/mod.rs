@@ -6,6 +6,7 @@ mod desk;
 mod follow;
 mod input;
 mod keeping;
+mod keys;
 mod lists;
 mod question;
 mod results;
@@ -49,6 +50,7 @@ pub async fn operate(command: Command) -> Outcome {
         }
         Command::Audit(args) => keeping::audit(args).await,
         Command::Erase(args) => keeping::erase(args).await,
+        Command::Key(command) => keys::key(command).await,
         Command::Reload(format) => act::reload(format).await,
     }
 }

@@ -20,6 +20,7 @@ const COMMON: &[&str] = &[
     "show_work",
     "calls",
     "concurrency",
+    "queue",
     "attempts",
     "timeout",
     "stall_after",
@@ -102,6 +103,7 @@ fn policy(table: &Table<'_>, agents: &[&str]) -> Result<Policy, Error> {
         question_timeout: table.duration("question_timeout", MOMENT)?,
         dedupe: table.duration("dedupe", Duration::ZERO)?.unwrap_or(usual.dedupe),
         concurrency: table.number("concurrency", 1..=10_000)?.map(|concurrency| concurrency as u32),
+        queue: table.number("queue", 1..=u64::MAX)?,
         calls: table
             .list("calls", |name| values::one_of("agent", name, agents))?
             .unwrap_or_default(),
@@ -123,7 +125,7 @@ fn budget(table: &Table<'_>) -> Result<Budget, Error> {
     })
 }
 
-fn daily(table: &Table<'_>) -> Result<DailyCap, Error> {
+pub(super) fn daily(table: &Table<'_>) -> Result<DailyCap, Error> {
     table.only(&["tasks", "tokens", "cost"])?;
     Ok(DailyCap {
         tasks: table.number("tasks", 0..=u64::MAX)?,

@@ -1,7 +1,9 @@
 //! `parlor.toml`.
 
+mod access;
 mod acp;
 mod agents;
+mod auth;
 mod kinds;
 mod llm;
 mod models;
@@ -35,6 +37,7 @@ pub const STATE_FOLDER: &str = ".parlor";
 pub struct Config {
     pub folder: PathBuf,
     pub server: Server,
+    pub access: access::Access,
     pub agents: BTreeMap<String, Agent>,
     pub models: Vec<parlor_openai::caller::Model>,
     pub tools: Vec<ToolServer>,
@@ -70,7 +73,16 @@ impl Config {
         let source = Source::read(path)?;
         let document = source.parse()?;
         let top = Table::top(&source, &document);
-        top.only(&["server", "agents", "models", "tools", "schedules", "notify"])?;
+        top.only(&[
+            "server",
+            "auth",
+            "callers",
+            "agents",
+            "models",
+            "tools",
+            "schedules",
+            "notify",
+        ])?;
 
         let tables = top.named_tables("agents")?;
         let names: Vec<&str> = tables.iter().map(|(name, _)| name.as_str()).collect();
@@ -84,6 +96,7 @@ impl Config {
         }
         Ok(Self {
             server: server::read(&top, &agents)?,
+            access: access::read(&top, &names)?,
             models: models::all(&top)?,
             tools: tools::all(&top)?,
             schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,

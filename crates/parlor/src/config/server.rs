@@ -10,7 +10,7 @@ use parlor_hub::Retention;
 use parlor_net::outbound::Guard;
 
 use super::reader::Table;
-use super::{Agent, Error, remote, values};
+use super::{Agent, Error, access, remote, values};
 
 const DEFAULT_LISTEN: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7410);
@@ -41,21 +41,6 @@ pub struct Services {
     pub bus_prefix: String,
 }
 
-impl Server {
-    /// Tokens and tasks must not cross a network in the clear by accident.
-    pub fn check_exposure(&self) -> Result<(), Error> {
-        let is_behind_tls = self.public_url.as_ref().is_some_and(|url| url.starts_with("https://"));
-        if self.listen.ip().is_loopback() || is_behind_tls || self.insecure {
-            return Ok(());
-        }
-        Err(Error(format!(
-            "Listening on {} would serve plain HTTP beyond this machine. Put a TLS proxy in front and set an https \
-             `public_url` under [server], or set `insecure = true` there.",
-            self.listen
-        )))
-    }
-}
-
 /// A port alone is on loopback.
 pub fn resolve(address: &str) -> Result<SocketAddr, String> {
     let address = address.trim();
@@ -74,7 +59,7 @@ pub fn resolve(address: &str) -> Result<SocketAddr, String> {
 
 pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<Server, Error> {
     let table = &top.table("server")?;
-    table.only(&[
+    let keys = [
         "listen",
         "public_url",
         "front",
@@ -89,7 +74,8 @@ pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<
         "blobs",
         "bus",
         "bus_prefix",
-    ])?;
+    ];
+    table.only(&[&keys, access::KEYS].concat())?;
     let names: Vec<&str> = agents.keys().map(String::as_str).collect();
     let front = |name: &str| match values::one_of("agent", name, &names)? {
         name if agents[&name].role.doors.is_empty() => {

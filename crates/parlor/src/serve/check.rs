@@ -15,7 +15,7 @@ use crate::config::{self, Config, STATE_FOLDER, Target};
 pub fn check(config: Option<&Path>) -> Result<(), Error> {
     let path = Config::find(config)?;
     let config = Config::load(&path)?;
-    config.server.check_exposure()?;
+    config.check_exposure()?;
 
     let is_running = config.folder.join(STATE_FOLDER).join("hub.json").exists();
     if let (Err(error), false) = (TcpListener::bind(config.server.listen), is_running) {

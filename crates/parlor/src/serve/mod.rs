@@ -6,6 +6,7 @@ mod check_models;
 mod check_tools;
 mod files;
 mod init;
+mod listeners;
 mod migrate;
 mod notifiers;
 mod reload;

@@ -46,7 +46,17 @@ fn read(
     {
         changes.push("A new `board`, `blobs` or `bus` needs a restart.".to_owned());
     }
-    new.server.check_exposure()?;
+    if std::mem::replace(&mut new.access.api_listen, old.access.api_listen) != old.access.api_listen
+    {
+        changes.push("A new `api_listen` needs a restart.".to_owned());
+    }
+    if new.access.tls.is_some() != old.access.tls.is_some() {
+        return Err(config::Error("Turning `tls` on or off needs a restart.".to_owned()));
+    }
+    new.check_exposure()?;
+    changes.extend(
+        (new.access != old.access).then(|| "Changed who may call, or the limits.".to_owned()),
+    );
     changes.extend((new.server != old.server).then(|| "Changed [server].".to_owned()));
     changes.extend(differences("agents", &old.agents, &new.agents));
     changes.extend(differences("schedules", &old.schedules, &new.schedules));

@@ -1,23 +1,19 @@
 //! One hub, from start to stop.
 
-use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
-use axum::{Router, ServiceExt};
+use axum::Router;
 use parlor_agents::{Crew, Launcher};
 use parlor_api::ReloadRequest;
 use parlor_board::Rules;
-use parlor_hub::{Edge, Fleet, Hub};
+use parlor_hub::{Fleet, Hub};
 use parlor_wire::HubFile;
 use tempfile::TempDir;
-use tokio::net::TcpListener;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
-use tower::util::MapRequest;
+use tokio::task::JoinSet;
 
+use super::listeners::{Listeners, Urls};
 use super::storage::{self, Opened, Tenancy};
 use super::{DOORS, Error, files, init, notifiers};
 use crate::config::{Config, FILE_NAME, STATE_FOLDER};
@@ -32,7 +28,8 @@ pub struct Running {
     pub(super) hub: Hub,
     launcher: Arc<Launcher>,
     crew: Crew,
-    server: JoinHandle<()>,
+    urls: Urls,
+    servers: JoinSet<()>,
     bus: Option<parlor_nats::Bus>,
     tenancy: Tenancy,
     scratch: Option<TempDir>,
@@ -50,30 +47,7 @@ pub async fn start_demo() -> Result<Running, Error> {
     Ok(Running { scratch: Some(scratch), ..Running::start(config, reloads).await? })
 }
 
-async fn bind(address: SocketAddr) -> Result<(TcpListener, String), Error> {
-    let cannot = |error: io::Error| {
-        let why = if error.kind() == ErrorKind::AddrInUse {
-            "the port is already in use".to_owned()
-        } else {
-            error.to_string()
-        };
-        Error::failed(format!(
-            "Cannot listen on {address}: {why}; choose another with `--listen`, or with `listen` under [server]."
-        ))
-    };
-    let listener = TcpListener::bind(address).await.map_err(cannot)?;
-    let mut local = listener.local_addr().map_err(cannot)?;
-    if local.ip().is_unspecified() {
-        local.set_ip(if local.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    Ok((listener, format!("http://{local}")))
-}
-
-fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>, tenancy: &Tenancy) -> Fleet {
+fn fleet(config: &Config, urls: &Urls, launcher: &Arc<Launcher>, tenancy: &Tenancy) -> Fleet {
     let (server, agents) = (&config.server, || config.agents.iter());
     Fleet {
         rules: Rules {
@@ -101,13 +75,7 @@ fn fleet(config: &Config, url: &str, launcher: &Arc<Launcher>, tenancy: &Tenancy
         settings: config.settings.clone(),
         guard: server.guard.clone(),
         retention: server.retention,
-        edge: Edge {
-            local_url: url.to_owned(),
-            public_url: server.public_url.clone(),
-            is_loopback: server.listen.ip().is_loopback(),
-            front: server.front.clone(),
-            max_body: server.max_body,
-        },
+        edge: urls.edge(config),
     }
 }
 
@@ -119,10 +87,11 @@ impl Running {
         let folder = config.folder.join(STATE_FOLDER);
         let Opened { store, tenancy } = storage::open(&config).await?;
         files::withdraw(&folder);
-        let (listener, url) = bind(config.server.listen).await?;
+        let listeners = Listeners::bind(&config).await?;
+        let (urls, url) = (listeners.urls.clone(), listeners.urls.of_api().to_owned());
         let token = tenancy.owner_token.clone();
         let launcher = Arc::new(Launcher::open(&folder).map_err(Error::unwritable)?);
-        let fleet = fleet(&config, &url, &launcher, &tenancy);
+        let fleet = fleet(&config, &urls, &launcher, &tenancy);
         let hub = Hub::start(store, fleet, &token).await.map_err(Error::failed)?;
         let services = &config.server.services;
         let bus = match &services.bus {
@@ -137,22 +106,29 @@ impl Running {
         let doors = DOORS
             .iter()
             .fold(Router::new(), |router, door| router.merge((door.routes)(hub.clone())));
-        let service = MapRequest::new(
-            parlor_api::server(hub.clone(), doors, reloads),
-            parlor_api::strip_trailing_slash,
-        );
-        // Streams are many small writes, each of which somebody is waiting for.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let closing = hub.clone();
-        let server = axum::serve(listener, service.into_make_service())
-            .with_graceful_shutdown(async move { closing.closed().await });
-        let server = tokio::spawn(async { drop(server.await) });
+        let own = parlor_api::routes(hub.clone(), reloads);
+        let servers = listeners.serve(&hub, own, doors);
 
         let crew = Crew::new(hub.clone(), launcher.clone());
-        let mut running =
-            Self { url, token, config, hub, launcher, crew, server, bus, tenancy, scratch: None };
+        let mut running = Self {
+            url,
+            token,
+            config,
+            hub,
+            launcher,
+            crew,
+            urls,
+            servers,
+            bus,
+            tenancy,
+            scratch: None,
+        };
         running.staff().await;
-        let announcement = HubFile { url: running.url.clone(), token: running.token.clone() };
+        let announcement = HubFile {
+            url: running.url.clone(),
+            token: running.token.clone(),
+            local: running.urls.local.clone(),
+        };
         files::announce(&folder, &announcement).map_err(Error::unwritable)?;
         Ok(running)
     }
@@ -164,7 +140,7 @@ impl Running {
     }
 
     pub(super) async fn adopt(&mut self, config: Config) {
-        self.hub.reconfigure(fleet(&config, &self.url, &self.launcher, &self.tenancy)).await;
+        self.hub.reconfigure(fleet(&config, &self.urls, &self.launcher, &self.tenancy)).await;
         self.config = config;
         self.staff().await;
     }
@@ -175,7 +151,7 @@ impl Running {
     }
 
     pub(super) fn doors_of(&self, agent: &str) -> Vec<(String, String)> {
-        let base = self.config.server.public_url.as_ref().unwrap_or(&self.url);
+        let base = self.config.server.public_url.as_ref().unwrap_or(&self.urls.doors);
         let doors = self.config.agents.get(agent).into_iter().flat_map(|agent| &agent.role.doors);
         doors.map(|(door, path)| (door.clone(), format!("{base}{path}"))).collect()
     }
@@ -187,7 +163,7 @@ impl Running {
         let _ = tokio::time::timeout(Duration::from_secs(15), self.crew.stop()).await;
         files::withdraw(&self.config.folder.join(STATE_FOLDER));
         self.hub.close();
-        let _ = tokio::time::timeout(LAST_REQUESTS, self.server).await;
+        let _ = tokio::time::timeout(LAST_REQUESTS, self.servers.join_all()).await;
         if let Some(bus) = self.bus {
             bus.stop().await;
         }

@@ -20,7 +20,7 @@ pub fn up(config: Option<&Path>, listen: Option<&str>) -> Result<(), Error> {
     if let Some(listen) = listen {
         config.server.listen = config::resolve(listen).map_err(config::Error)?;
     }
-    config.server.check_exposure()?;
+    config.check_exposure()?;
 
     let has_colour = std::io::stderr().is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());

@@ -1,0 +1,135 @@
+//! Callers that someone else vouches for: a proxy, a token's issuer or a certificate's signer.
+
+use std::sync::{Arc, Mutex};
+use std::time::UNIX_EPOCH;
+
+use parlor_board::Timestamp;
+use parlor_board::words::clip;
+use parlor_net::Arrival;
+use tokio_util::sync::CancellationToken;
+
+use super::oidc::{self, SigningKeys};
+use super::{Authority, Caller, Denied, Pass, Proof};
+use crate::{Hub, lock};
+
+pub(super) const NOT_VALID: &str = "The token is not valid on this hub.";
+/// OpenID's own limit. A caller's name is part of an index, whose entries must stay short.
+const SUBJECT_BYTES: usize = 255;
+
+#[derive(Default)]
+pub(super) struct Authorities(Mutex<Arc<[Arc<InForce>]>>);
+
+struct InForce {
+    authority: Authority,
+    keys: SigningKeys,
+    /// Its table has changed or gone, so its callers must be let in afresh.
+    withdrawn: CancellationToken,
+}
+
+impl Authorities {
+    pub fn adopt(&self, wanted: &[Authority]) {
+        let mut current = lock(&self.0);
+        for old in current.iter().filter(|old| !wanted.contains(&old.authority)) {
+            old.withdrawn.cancel();
+        }
+        let in_force = |authority: &Authority| {
+            current.iter().find(|old| old.authority == *authority).cloned().unwrap_or_else(|| {
+                let (keys, withdrawn) = Default::default();
+                Arc::new(InForce { authority: authority.clone(), keys, withdrawn })
+            })
+        };
+        *current = wanted.iter().map(in_force).collect();
+    }
+}
+
+impl Hub {
+    /// A proxy comes first, since it may pass on an `Authorization` that was meant for itself.
+    pub(super) async fn vouched_for(
+        &self,
+        arrival: &Arrival,
+        token: Result<Option<&str>, Denied>,
+    ) -> Result<Option<Caller>, Denied> {
+        let all = lock(&self.0.gate.authorities.0).clone();
+        if let Some(caller) = self.named_by_proxy(&all, arrival)? {
+            return Ok(Some(caller));
+        }
+        if let Some(token) = token? {
+            return self.named_by_token(&all, token).await.map(Some);
+        }
+        let Some(certificate) = &arrival.peer.certificate else { return Ok(None) };
+        let proof = Proof::Certificate(certificate.signed_by.clone());
+        let signer = all.iter().find(|it| it.authority.proof == proof).ok_or_else(|| {
+            Denied::unknown("The certificate's signer is no longer trusted; connect again.")
+        })?;
+        let end = certificate.expires_at.duration_since(UNIX_EPOCH).unwrap_or_default();
+        self.subject(signer, &certificate.subject, Some(Timestamp(0) + end)).map(Some)
+    }
+
+    fn named_by_proxy(
+        &self,
+        all: &[Arc<InForce>],
+        arrival: &Arrival,
+    ) -> Result<Option<Caller>, Denied> {
+        for proxy in all {
+            let Proof::Header(name) = &proxy.authority.proof else { continue };
+            if !arrival.peer.address.is_some_and(|it| self.fleet().edge.is_proxy(it.ip())) {
+                continue;
+            }
+            match arrival.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
+                [] => {}
+                [value] => {
+                    let subject = str::from_utf8(value.as_bytes()).unwrap_or_default();
+                    return self.subject(proxy, subject, None).map(Some);
+                }
+                // The proxy has added its own to one that the client sent.
+                _ => return Err(Denied::unknown(format!("`{name}` came more than once."))),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn named_by_token(&self, all: &[Arc<InForce>], token: &str) -> Result<Caller, Denied> {
+        let (claimed, mut denied) = (oidc::claimed_issuer(token), None);
+        for in_force in all {
+            let Proof::Token(issuer) = &in_force.authority.proof else { continue };
+            if claimed.as_ref() != Some(&issuer.name) {
+                continue;
+            }
+            // A token is checked as a request begins: most live for less time than a task.
+            let subject = in_force.keys.verify(issuer, token).await;
+            match subject.and_then(|subject| self.subject(in_force, &subject, None)) {
+                Ok(caller) => return Ok(caller),
+                Err(why) => denied = denied.or(Some(why)),
+            }
+        }
+        Err(denied.unwrap_or_else(|| match claimed {
+            Some(name) => {
+                Denied::unknown(format!("This hub takes no tokens from `{}`.", clip(&name, 100)))
+            }
+            None => Denied::unknown(NOT_VALID),
+        }))
+    }
+
+    fn subject(
+        &self,
+        in_force: &InForce,
+        subject: &str,
+        expires_at: Option<Timestamp>,
+    ) -> Result<Caller, Denied> {
+        if subject.is_empty() || subject.len() > SUBJECT_BYTES || subject.contains(char::is_control)
+        {
+            return Err(Denied::unknown(format!(
+                "A caller's name must be 1 to {SUBJECT_BYTES} bytes, with no control characters."
+            )));
+        }
+        let Authority { name, agents, subjects, allowance, .. } = &in_force.authority;
+        if subjects.as_ref().is_some_and(|listed| !listed.iter().any(|it| it == subject)) {
+            return Err(Denied::forbidden(format!("`{subject}` may not call this hub.")));
+        }
+        let revoked = Some(in_force.withdrawn.clone());
+        let pass = Pass { revoked, expires_at, ..Pass::default() };
+        pass.check().map_err(|refusal| Denied::unknown(refusal.message))?;
+        // No key's name has a colon, so no subject can pass for one.
+        Ok(self.caller(format!("{name}:{subject}"), agents.clone(), allowance, pass))
+    }
+}
