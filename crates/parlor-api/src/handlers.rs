@@ -13,8 +13,8 @@ use parlor_hub::{Operator, Principal, TaskItem};
 use parlor_net::sse;
 use parlor_wire::frames::{BeginStep, Reply, StepLookup, TurnRequest};
 use parlor_wire::{
-    Action, Agent, Blob, Bulk, BulkResult, Event, Filter, Question, Reloaded, RetryOptions, Stall,
-    Submit, SubmitAnswer, Task, TaskPage, Why,
+    Action, Agent, Blob, Bulk, BulkResult, ConsoleLink, Event, Filter, Question, Reloaded,
+    RetryOptions, Stall, Submit, SubmitAnswer, Task, TaskPage, Why,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -195,6 +195,10 @@ pub(crate) async fn pause_agent(Person(operator): Person, Name(agent): Name) -> 
 
 pub(crate) async fn resume_agent(Person(operator): Person, Name(agent): Name) -> Answer<Agent> {
     Ok(Json(operator.pause_agent(&agent, false).await?))
+}
+
+pub(crate) async fn console_link(Person(operator): Person) -> Answer<ConsoleLink> {
+    Ok(Json(ConsoleLink { url: operator.console_link().await? }))
 }
 
 pub(crate) async fn reload(Person(operator): Person, State(api): State<Api>) -> Answer<Reloaded> {

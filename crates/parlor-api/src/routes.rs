@@ -4,8 +4,9 @@ use axum::handler::Handler;
 use axum::routing::{self, MethodRouter};
 use parlor_wire::frames::{BeginStep, Reply, StepLookup, TurnRequest};
 use parlor_wire::{
-    Agent, AuditFilter, AuditPage, Blob, Bulk, BulkResult, Erase, Erased, Event, Filter, Key,
-    NewKey, Question, Reloaded, RetryOptions, Stall, Submit, SubmitAnswer, Task, TaskPage, Why,
+    Agent, AuditFilter, AuditPage, Blob, Bulk, BulkResult, ConsoleLink, Erase, Erased, Event,
+    Filter, Key, NewKey, Question, Reloaded, RetryOptions, Stall, Submit, SubmitAnswer, Task,
+    TaskPage, Why,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
@@ -109,6 +110,12 @@ pub(crate) fn all() -> Vec<Route> {
         get("/keys", keys::list, json::<Vec<Key>>(), "List keys"),
         post("/keys", keys::create, json::<Key>(), "Make a key").takes(json::<NewKey>()),
         post("/keys/{name}/revoke", keys::revoke, json::<Key>(), "Revoke a key"),
+        post(
+            "/console-links",
+            handlers::console_link,
+            json::<ConsoleLink>(),
+            "Make a link that signs in to the console",
+        ),
         post("/reload", handlers::reload, json::<Reloaded>(), "Reload the configuration"),
         get("/audit", keeping::audit, json::<AuditPage>(), "Read the audit trail")
             .query::<AuditFilter>(),

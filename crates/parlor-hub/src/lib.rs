@@ -10,6 +10,7 @@ mod access;
 mod answer_links;
 mod assignment;
 mod caller;
+mod console_links;
 mod couriers;
 mod door;
 mod engine;

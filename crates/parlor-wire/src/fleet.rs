@@ -96,6 +96,11 @@ json_types! {
         pub changes: Vec<String>,
     }
 
+    /// Signs whoever opens it in to the console, once, as the operator who asked for it.
+    pub struct ConsoleLink {
+        pub url: String,
+    }
+
     /// The contents of `.parlor/hub.json`.
     pub struct HubFile {
         pub url: String,

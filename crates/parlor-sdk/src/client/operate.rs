@@ -2,8 +2,8 @@
 
 use parlor_wire::frames::{BeginStep, Reply, Report, StepLookup, TurnRequest};
 use parlor_wire::{
-    Agent, Bulk, BulkResult, Event, Filter, Key, NewKey, Question, Reloaded, RetryOptions, Stall,
-    Submit, SubmitAnswer, Task, TaskPage,
+    Agent, Bulk, BulkResult, ConsoleLink, Event, Filter, Key, NewKey, Question, Reloaded,
+    RetryOptions, Stall, Submit, SubmitAnswer, Task, TaskPage,
 };
 
 use super::Follow;
@@ -77,6 +77,10 @@ impl Client {
 
     pub async fn revoke_key(&self, name: &str) -> Result<Key, Error> {
         self.transport.post_once(&["keys", name, "revoke"], None::<&()>).await
+    }
+
+    pub async fn console_link(&self) -> Result<ConsoleLink, Error> {
+        self.transport.post_once(&["console-links"], None::<&()>).await
     }
 
     pub async fn reload(&self) -> Result<Reloaded, Error> {

@@ -138,6 +138,8 @@ pub enum OperatorCommand {
     Agents(Format),
     /// Print everything that happens on the board, as it happens
     Watch(Format),
+    /// Print a link that signs you in to the web console
+    Console(Format),
     /// Cancel tasks, and all the work that they handed on
     Cancel(Targets),
     /// Run ended tasks again, keeping their saved steps and answers

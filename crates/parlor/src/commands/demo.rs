@@ -42,11 +42,15 @@ pub async fn demo(file: Option<&Path>) -> Outcome {
 async fn tour(hub: &Running, name: &str, document: String) -> Outcome {
     let client = Client::builder().url(&hub.url).token(&hub.token).build()?;
     let length = count(document.split_whitespace().count() as u64, "word");
+    let console = hub.console_link().await;
     note(|page| {
         page.say(Tone::Strong.of("A hub is running for this tour, with one agent"));
         page.item("  ", format!("It is {AGENT}, and needs no model. Strangers can call it at:"));
         for (door, url) in hub.doors() {
             page.row(Tone::Faint.of(format!("  {door:6}")).then(url));
+        }
+        if let Some(link) = &console {
+            page.item("  ", "Watch it, and answer it, in the console:").command(link);
         }
         page.heading(&format!("Handing it {name} ({length})"))
     });
@@ -72,6 +76,12 @@ async fn tour(hub: &Running, name: &str, document: String) -> Outcome {
         result.text.push('\n');
     }
     results::deliver(&client, &result, &delivery).await?;
+    if let (Some(link), Some(mut keyboard)) = (console, Keyboard::open(false))
+        && hub.was_opened(&link).await
+    {
+        note(|page| page.blank().say("The console stays open. Press Enter to end the tour."));
+        keyboard.prompt().await;
+    }
     conclude(&client, &task).await
 }
 

@@ -1,6 +1,7 @@
 //! The commands that talk to a hub. All of them do it through the SDK's client.
 
 mod act;
+mod console;
 mod demo;
 mod desk;
 mod follow;
@@ -41,6 +42,7 @@ pub async fn operate(command: Command) -> Outcome {
         Command::Show { task, format } => show::show(&task, format).await,
         Command::Why { task: Some(task), format } => why::task(&task, format).await,
         Command::Why { task: None, format } => why::board(format).await,
+        Command::Console(format) => console::console(format).await,
         Command::Watch(format) => watch::watch(format).await,
         Command::Cancel(targets) => act::act(Action::Cancel, targets, keep_all).await,
         Command::Pause(targets) => act::act(Action::Pause, targets, keep_all).await,

@@ -7,7 +7,8 @@ use axum::Router;
 use parlor_agents::{Crew, Launcher};
 use parlor_api::ReloadRequest;
 use parlor_board::Rules;
-use parlor_hub::{Fleet, Hub};
+use parlor_hub::{Fleet, Hub, Principal};
+use parlor_net::Arrival;
 use parlor_wire::HubFile;
 use tempfile::TempDir;
 use tokio::sync::mpsc;
@@ -106,7 +107,8 @@ impl Running {
         let doors = DOORS
             .iter()
             .fold(Router::new(), |router, door| router.merge((door.routes)(hub.clone())));
-        let own = parlor_api::routes(hub.clone(), reloads);
+        let own =
+            parlor_api::routes(hub.clone(), reloads).merge(parlor_console::routes(hub.clone()));
         let servers = listeners.serve(&hub, own, doors);
 
         let crew = Crew::new(hub.clone(), launcher.clone());
@@ -143,6 +145,19 @@ impl Running {
         self.hub.reconfigure(fleet(&config, &self.urls, &self.launcher, &self.tenancy)).await;
         self.config = config;
         self.staff().await;
+    }
+
+    /// A link that signs the owner in. None if the board cannot store one just now.
+    pub async fn console_link(&self) -> Option<String> {
+        let owner = self.hub.authenticate(&Arrival::default().with_token(&self.token)).await;
+        let Ok(Principal::Operator(owner)) = owner else { return None };
+        tokio::time::timeout(Duration::from_secs(3), owner.console_link()).await.ok()?.ok()
+    }
+
+    /// Whether somebody has signed in with the link. Nobody can afterwards.
+    pub async fn was_opened(&self, link: &str) -> bool {
+        let token = link.rsplit('=').next().unwrap_or_default();
+        matches!(self.hub.spend_console_link(token).await, Ok(None))
     }
 
     /// Each door of each agent, with its URL.

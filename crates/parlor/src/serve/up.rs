@@ -74,7 +74,7 @@ async fn run(path: &Path, config: Config, is_listen_given: bool) -> Result<(), E
 
     let (sender, mut reloads) = mpsc::channel(8);
     let mut running = Running::start(config, sender).await?;
-    greet(&running);
+    greet(&running, running.console_link().await);
     loop {
         let asker = tokio::select! {
             () = asked_to_stop() => break,
@@ -107,7 +107,7 @@ async fn run(path: &Path, config: Config, is_listen_given: bool) -> Result<(), E
     Ok(())
 }
 
-fn greet(running: &Running) {
+fn greet(running: &Running, console: Option<String>) {
     let agents = &running.config.agents;
     say(format!("Parlor {} is ready at {}\n", env!("CARGO_PKG_VERSION"), running.url));
     let width = agents.keys().map(String::len).max().unwrap_or(0);
@@ -123,6 +123,10 @@ fn greet(running: &Running) {
             doors.join(&format!("\n{}", " ".repeat(width + 13)))
         };
         say(format!("  {name:<width$}  {:<7}  {doors}", agent.role.kind));
+    }
+    if let Some(link) = console {
+        say(format!("\nConsole: {link}"));
+        say("That link works once; `parlor console` prints another.");
     }
     if let Some(first) = agents.keys().next() {
         say(format!("\nIn another terminal, try: parlor send {first} TEXT"));

@@ -1,0 +1,49 @@
+// Choosing tasks on the board.
+
+const boxes = () => [...document.querySelectorAll("[data-selection] [name=task]")];
+
+function count() {
+  const label = document.querySelector("[data-selected]");
+  if (!label) return;
+  const ticked = boxes().filter((box) => box.checked).length;
+  label.textContent = `${ticked} selected`;
+  const all = document.querySelector("[data-all]");
+  if (all) {
+    all.checked = ticked > 0 && ticked === boxes().length;
+    all.indeterminate = ticked > 0 && !all.checked;
+  }
+}
+
+export function clearSelection() {
+  document.querySelector("[data-selection]")?.reset();
+  count();
+}
+
+export function handleSelection() {
+  let anchor;
+  let address = location.href;
+  document.addEventListener("click", ({ target, shiftKey }) => {
+    const all = boxes();
+    if (target.matches("[data-all]")) {
+      for (const box of all) box.checked = target.checked;
+    } else if (all.includes(target)) {
+      const ends = [all.indexOf(anchor), all.indexOf(target)].sort((a, b) => a - b);
+      if (shiftKey && ends[0] >= 0) {
+        for (const box of all.slice(ends[0], ends[1] + 1)) box.checked = target.checked;
+      }
+      anchor = target;
+    } else return;
+    count();
+  });
+  // While tasks are being chosen, the rows stay where they are and only their contents change.
+  document.addEventListener("refreshing", ({ detail: fresh }) => {
+    if (address !== location.href) clearSelection();
+    address = location.href;
+    const rows = fresh.querySelector("[data-selection] tbody");
+    if (!rows || !boxes().some((box) => box.checked)) return;
+    const newer = new Map([...rows.children].map((row) => [row.id, row]));
+    const shown = boxes().map((box) => box.closest("tr"));
+    rows.replaceChildren(...shown.map((row) => newer.get(row.id) ?? row.cloneNode(true)));
+  });
+  document.addEventListener("refreshed", count);
+}
