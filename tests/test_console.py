@@ -129,7 +129,10 @@ def test_a_page_rides_out_a_restart_and_catches_up(hub, browse):
     task = hub.reach(hub.send("main", ASK), "question")["id"]
     page = browse("inbox")
     is_same_load = mark(page)
-    answer, notice = page.locator(f"article:has([href='tasks/{task}']) textarea"), page.locator("#offline")
+    answer, notice = (
+        page.locator(f"article:has([href='tasks/{task}']) textarea"),
+        page.locator("#offline"),
+    )
     answer.fill("half a thought")
     hub.kill()
     expect(notice).to_be_visible()
@@ -236,7 +239,9 @@ def test_the_fleet_shows_counts_holds_and_snippets_that_work(hub, browse):
         expect(page.locator(".ends").first).to_contain_text(f"{span} ago")
         told = ["2 of 3 ended", "median", "1 33.3%", "1.2k at a cost of 0.25"]
         expect(page.locator("figcaption")).to_contain_text(told)
-    expect(page.locator(".edge:not(.unused)")).to_have_text(["People to main: 4", "main to mirror: 1"])
+    expect(page.locator(".edge:not(.unused)")).to_have_text(
+        ["People to main: 4", "main to mirror: 1"]
+    )
     expect(page.locator("#holds tbody td")).to_contain_text(["desk", "main", "1"])
 
     page.locator(".graph").get_by_role("link", name="main").click()
@@ -268,7 +273,10 @@ def test_what_agents_and_callers_send_never_runs_or_loads(hub, browse):
     parts = [
         file(f"{size}.{ending}", media_type, (content + " " * size).encode())
         for size in (0, 40_000)
-        for ending, media_type, content in [("svg", "image/svg+xml", svg), ("html", "text/html", script)]
+        for ending, media_type, content in [
+            ("svg", "image/svg+xml", svg),
+            ("html", "text/html", script),
+        ]
     ]
     task = hub.send("mirror", text, parts=[*parts, file("said.wav", "audio/wav", sound())])
     hub.reach(task, "completed")

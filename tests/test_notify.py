@@ -77,6 +77,8 @@ def test_a_question_comes_with_the_command_that_answers_it(hub, receiver):
     headers, body = receiver.next()
     assert (headers["Content-Type"], headers["Authorization"]) == ("application/json", "Bearer abc")
     ids = {"t": task, "q": hub.get("/questions")[0]["id"], "n": json.loads(body)["id"]}
+    link = json.loads(body)["notices"][0]["link"]
+    assert link.startswith(f"{hub.url}/answer/")
     notice = {
         "kind": "question",
         "agent": "main",
@@ -84,10 +86,11 @@ def test_a_question_comes_with_the_command_that_answers_it(hub, receiver):
         "question": "Q",
         "text": 'main (T) asks "Ink or oil?"',
         "command": "parlor answer Q ANSWER",
+        "link": link,
     }
     assert json.loads(masked(body, **ids)) == {
         "id": "N",
-        "text": 'main (T) asks "Ink or oil?"\n  parlor answer Q ANSWER',
+        "text": f'main (T) asks "Ink or oil?"\n  parlor answer Q ANSWER\n  {link}',
         "questions": 1,
         "failures": 0,
         "stalls": 0,
@@ -186,7 +189,7 @@ def test_plain_text_fits_an_ntfy_message_and_has_no_terminal_codes(hub, receiver
     headers, body = receiver.next()
     assert (headers["Content-Type"], headers["Title"]) == ("text/plain; charset=utf-8", "P")
     assert body.startswith("Parlor: 6 questions\n")
-    assert body.endswith("\nand 2 more")
+    assert body.endswith("\nand 3 more")
     assert len(body.encode()) <= 4_096
     assert "\x1b" not in body
 

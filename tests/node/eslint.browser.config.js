@@ -1,0 +1,5 @@
+// For the console's scripts.
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [js.configs.recommended, { languageOptions: { globals: globals.browser } }];
