@@ -85,7 +85,7 @@ def test_a_tools_question_its_error_and_too_much_output(hub, model):
     counting(hub, model, 'approve = ["m.wirte"]')
     task = hub.send("writer")
     assert "Really print?" in question(hub, task)["text"]
-    hub.answer(task, '{"sure": true}')
+    hub.answer(task, "yes")
     hub.reach(task, "completed")
     confirmed, failed, big = model.requests[1].results
     assert "confirmed" in confirmed and failed.startswith("Error:") and "on fire" in failed

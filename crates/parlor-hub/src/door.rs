@@ -244,11 +244,25 @@ impl Visit {
 
     /// The task as it is now, and everything after that, with nothing lost in between.
     pub async fn follow(&self, task: &str) -> Result<Conversation, Refusal> {
+        Ok(self.join(task).await?.1)
+    }
+
+    /// The same, and every change up to now, for a protocol that can tell a stream again.
+    pub async fn replay(&self, task: &str) -> Result<(Vec<Update>, Conversation), Refusal> {
+        let (past, now) = self.join(task).await?;
+        let update = |event: &Event| {
+            Some(Update { seq: event.seq, at: event.at, change: Change::of(event)? })
+        };
+        Ok((past.iter().filter_map(update).collect(), now))
+    }
+
+    async fn join(&self, task: &str) -> Result<(Vec<Event>, Conversation), Refusal> {
         let task = self.own(task).await.map_err(screen)?;
         let past = self.past(&task, task.seq).await.map_err(screen)?;
         let follower = Follower::new(&self.hub, task.id, task.seq);
         let updates = Updates::after(follower, &past, &self.pass, self.seat()?);
-        Ok(Conversation { view: View::of(&task, &past), updates })
+        let view = View::of(&task, &past);
+        Ok((past, Conversation { view, updates }))
     }
 
     pub async fn cancel(&self, task: &str) -> Result<View, Refusal> {

@@ -2,3 +2,6 @@
 
 pub mod caller;
 mod data_url;
+mod door;
+
+pub use door::{NAME, path, routes};

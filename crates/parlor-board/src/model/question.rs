@@ -85,6 +85,17 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, 
     Value::deserialize(deserializer).map(Some)
 }
 
+impl Prompt {
+    /// The question with its choices or its schema, for a protocol that has only text.
+    pub fn as_text(&self) -> String {
+        let form = match &self.form {
+            Form::Schema(schema) => format!("\n\nAnswer with JSON that fits this schema: {schema}"),
+            form => (1..).zip(form.choices()).map(|(at, it)| format!("\n{at}. {it}")).collect(),
+        };
+        format!("{}{form}", self.text)
+    }
+}
+
 impl Form {
     pub fn choices(&self) -> Vec<String> {
         match self {

@@ -104,6 +104,11 @@ impl Model {
         }
         let mut reply = self.read(response, reading, on_text).await?;
         reply.author = self.author();
+        // Here llama.cpp calls a reply completed even when the cap cut it.
+        let used = reply.tokens.zip(self.reply_cap()).filter(|_| self.api == Api::Responses);
+        if used.is_some_and(|(tokens, cap)| tokens.output >= cap) {
+            reply.finish = Finish::Cut;
+        }
         Ok(reply)
     }
 

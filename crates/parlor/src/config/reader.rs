@@ -188,7 +188,10 @@ impl<'a> Table<'a> {
     /// The whole table, for another program to read.
     pub fn json(&self) -> Result<serde_json::Value, Error> {
         let field = |(key, _, value)| Ok((str::to_owned(key), self.json_of(key, value)?));
-        self.entries().map(field).collect::<Result<serde_json::Map<_, _>, _>>().map(Into::into)
+        // A model writes an answer's fields in the order of its schema's.
+        let mut entries: Vec<_> = self.entries().collect();
+        entries.sort_by_key(|(_, span, _)| span.start);
+        entries.into_iter().map(field).collect::<Result<serde_json::Map<_, _>, _>>().map(Into::into)
     }
 
     fn json_of(&self, key: &str, value: &'a Value<'a>) -> Result<serde_json::Value, Error> {

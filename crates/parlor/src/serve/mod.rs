@@ -51,6 +51,12 @@ pub const DOORS: &[Door] = &[
         routes: parlor_nlip::routes,
         courier: None,
     },
+    Door {
+        name: parlor_openai::NAME,
+        path: parlor_openai::path,
+        routes: parlor_openai::routes,
+        courier: None,
+    },
 ];
 
 #[derive(Debug)]

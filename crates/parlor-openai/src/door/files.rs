@@ -1,0 +1,99 @@
+//! A reply can hold only text, so whatever else a task made goes into it as Markdown.
+
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use parlor_hub::board::words::clip;
+use parlor_hub::board::{Artifact, Content, Part, Refusal};
+use parlor_hub::{Hub, Visit};
+use parlor_net::Arrival;
+
+use super::Error;
+use super::place::Place;
+use crate::data_url;
+
+const PREFIX: &str = "file-";
+const PICTURES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml"];
+/// Of pictures in one reply. A chat sends them back with each later message.
+const INLINE_BYTES: u64 = 1 << 20;
+
+/// Every part that is not text, with its artifact. A file's id holds its place among these.
+fn attachments(artifacts: &[Artifact]) -> impl Iterator<Item = (&Artifact, &Part)> {
+    let parts = artifacts.iter().flat_map(|it| it.parts.iter().map(move |part| (it, part)));
+    parts.filter(|(_, part)| part.as_text().is_none())
+}
+
+pub async fn describe(
+    visit: &Visit,
+    reply: &Place,
+    base_url: &str,
+    artifacts: &[Artifact],
+    is_shown: impl Fn(&Artifact) -> bool,
+) -> Result<String, Refusal> {
+    let (mut lines, mut room) = (Vec::new(), INLINE_BYTES);
+    let numbered: Vec<_> = (0..).zip(attachments(artifacts)).collect();
+    for (number, (artifact, part)) in numbered {
+        let size = match &part.content {
+            _ if !is_shown(artifact) => continue,
+            Content::Bytes(bytes) => bytes.len() as u64,
+            Content::Blob { size, .. } => *size,
+            Content::Data(data) => {
+                lines.push(data.to_string());
+                continue;
+            }
+            Content::Url(text) | Content::Text(text) => {
+                lines.push(text.clone());
+                continue;
+            }
+        };
+        let is_markup = |letter: char| letter.is_control() || "[]()<>\\`".contains(letter);
+        let name = clip(part.name.as_ref().unwrap_or(&artifact.name), 200).replace(is_markup, "_");
+        let picture = PICTURES.iter().find(|it| part.media_type.as_deref() == Some(it));
+        if let Some((media_type, left)) = picture.zip(room.checked_sub(size)) {
+            let mut file = part.clone();
+            visit.inline(vec![&mut file]).await?;
+            if let Content::Bytes(bytes) = &file.content {
+                lines.push(format!("![{name}]({})", data_url::encode(media_type, bytes)));
+                room = left;
+                continue;
+            }
+        }
+        let id = Place { number, ..reply.clone() }.id(PREFIX);
+        lines.push(format!("[{name}]({base_url}/v1/files/{id}/content)"));
+    }
+    Ok(lines.join("\n\n"))
+}
+
+pub async fn content(
+    State(hub): State<Hub>,
+    Path(id): Path<String>,
+    arrival: Arrival,
+) -> Result<Response, Error> {
+    let absent =
+        || Error::new(StatusCode::NOT_FOUND, format!("There is no file {}.", clip(&id, 100)));
+    let Some(place) = Place::parse(&id, &[PREFIX]) else {
+        hub.callable(super::NAME, &arrival).await?;
+        return Err(absent());
+    };
+    let visit = super::admit(&hub, &place.agent, &arrival).await?;
+    let artifacts = visit.view(&place.task.to_string()).await?.transcript.artifacts;
+    let (_, part) = attachments(&artifacts).nth(place.number as usize).ok_or_else(absent)?;
+    let (size, body) = match &part.content {
+        Content::Bytes(bytes) => (bytes.len() as u64, bytes.clone().into()),
+        Content::Blob { id, .. } => {
+            let (size, bytes) = hub.blob(id).await.map_err(|_| absent())?;
+            (size, axum::body::Body::from_stream(bytes))
+        }
+        _ => return Err(absent()),
+    };
+    let is_odd = |letter: char| !letter.is_ascii_alphanumeric() && !".-".contains(letter);
+    let name = clip(part.name.as_deref().unwrap_or("file"), 100).replace(is_odd, "_");
+    // Never shown in a browser, where it would run with the hub's origin.
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (header::CONTENT_LENGTH, size.to_string()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
+    ];
+    Ok((headers, body).into_response())
+}

@@ -1,0 +1,309 @@
+//! Which reply a request follows, and whether it has been seen before.
+//!
+//! A chat has no id: each request just carries all that was said. So each reply leaves a note,
+//! under the reference that a question prints or else under a hash of the chat up to there.
+
+use std::time::Duration;
+
+use axum::http::{HeaderMap, StatusCode};
+use parlor_hub::board::words::clip;
+use parlor_hub::board::{
+    Asking, Change, Extras, Fingerprint, Message, NoteChange, QuestionId, Refusal, RefusalKind,
+    Role, State, Status, Transcript, text_of,
+};
+use parlor_hub::{Hub, Talk, Visit};
+use serde::Deserialize;
+
+use super::place::Place;
+use super::{Error, Request, responses};
+
+const REPLIES: &str = "openai-reply";
+const TRIES: &str = "openai-try";
+const THREAD_HEADERS: [&str; 2] = ["x-parlor-thread", "x-openwebui-chat-id"];
+/// How the ids of this door's messages begin.
+const OURS: &str = "openai:";
+const REFERENCE_CHARS: usize = 12;
+const KEEP_CHAT: Duration = Duration::from_secs(30 * 86_400);
+const KEEP_QUESTION: Duration = Duration::from_secs(365 * 86_400);
+/// The official clients try three times, for ten minutes each.
+const KEEP_TRY: Duration = Duration::from_secs(3_600);
+
+/// Gives the message to the agent, and says where the reply begins.
+pub async fn deliver(
+    hub: &Hub,
+    visit: &Visit,
+    request: &Request,
+    headers: &HeaderMap,
+) -> Result<Place, Error> {
+    let thread = thread_name(request, headers);
+    let window = hub.fleet().rules.policy(visit.agent()).dedupe;
+    let delivery = Delivery { visit, request, thread, attempt: Try::of(request, headers, window) };
+    let previous = match &request.previous {
+        Some(id) => Some(previous(visit, id).await?),
+        None => None,
+    };
+    // On a conflict another request took one of the notes first, so looking again tells more.
+    match delivery.run(previous.as_ref()).await {
+        Err(refusal) if refusal.kind == RefusalKind::Conflict => {
+            delivery.run(previous.as_ref()).await
+        }
+        outcome => outcome,
+    }
+    .map_err(Error::from)
+}
+
+async fn previous(visit: &Visit, id: &str) -> Result<Standing, Error> {
+    let found = match Place::parse(id, responses::PREFIXES) {
+        Some(place) => Standing::at(visit, &place).await?,
+        None => None,
+    };
+    let shown = clip(id, 100);
+    match found {
+        Some(standing) if standing.end.is_some() => Ok(standing),
+        Some(_) => Err(Error::new(StatusCode::CONFLICT, format!("{shown} is still in progress."))),
+        None => Err(Error::invalid(format!("`{}` gave you no response {shown}.", visit.agent()))
+            .code("previous_response_not_found")),
+    }
+    .map_err(|error| error.param("previous_response_id"))
+}
+
+fn thread_name(request: &Request, headers: &HeaderMap) -> Option<String> {
+    let named = THREAD_HEADERS.iter().find_map(|name| header(headers, name));
+    named.map(str::to_owned).or(request.conversation.clone())
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    str::from_utf8(headers.get(name)?.as_bytes()).ok().filter(|value| !value.is_empty())
+}
+
+/// A request that its client may send again.
+struct Try {
+    name: String,
+    keep: Duration,
+    may_be_repeat: bool,
+}
+
+impl Try {
+    fn of(request: &Request, headers: &HeaderMap, window: Duration) -> Option<Self> {
+        let key = header(headers, "idempotency-key");
+        let (keep, may_be_repeat) = match key {
+            Some(_) => (window, true),
+            None => (window.min(KEEP_TRY), header(headers, "x-stainless-retry-count")? != "0"),
+        };
+        let name = Fingerprint::of(&(request.fingerprint, key, thread_name(request, headers)));
+        (!keep.is_zero()).then(|| Self { name: name.to_string(), keep, may_be_repeat })
+    }
+}
+
+/// A reply that was given, and how it ended.
+struct Standing {
+    task: String,
+    thread: String,
+    end: Option<(u64, Status)>,
+}
+
+impl Standing {
+    async fn at(visit: &Visit, place: &Place) -> Result<Option<Self>, Refusal> {
+        let task = place.task.to_string();
+        let Some((past, now)) = found(visit.replay(&task).await)? else { return Ok(None) };
+        let end = past.into_iter().find_map(|update| match update.change {
+            Change::Status(status) if update.seq > place.number && status.is_settled() => {
+                Some((update.seq, status))
+            }
+            _ => None,
+        });
+        Ok(Some(Self { task, thread: now.view.thread, end }))
+    }
+}
+
+/// A note may outlive its task.
+fn found<T>(outcome: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
+    match outcome {
+        Err(refusal) if refusal.kind == RefusalKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+struct Delivery<'a> {
+    visit: &'a Visit,
+    request: &'a Request,
+    thread: Option<String>,
+    attempt: Option<Try>,
+}
+
+impl Delivery<'_> {
+    async fn run(&self, previous: Option<&Standing>) -> Result<Place, Refusal> {
+        if let Some(place) = self.first_try().await? {
+            return Ok(place);
+        }
+        if let Some(previous) = previous {
+            return self.follow_on(previous, None).await;
+        }
+        let notes = self.visit.notes(REPLIES);
+        let last_reply = self.request.earlier.last().map(|said| text_of(&said.parts));
+        let reference = last_reply.as_deref().and_then(reference_in);
+        let name = match (reference, &self.thread) {
+            (Some(reference), _) => reference.to_owned(),
+            (None, None) if last_reply.is_some() => chain(self.request, false).to_string(),
+            (None, _) => return self.start().await,
+        };
+        if let Some(note) = notes.note(&name).await?
+            && let Ok(place) = Place::deserialize(&note.value)
+            && let Some(standing) = Standing::at(self.visit, &place).await?
+        {
+            // Two chats may be alike so far. Only one goes on in this thread, or each would see the other.
+            let change = notes.change(&name, &(), None);
+            let claim = NoteChange { value: None, expected: Some(Some(note.value)), ..change };
+            match self.follow_on(&standing, reference.is_none().then_some(claim)).await {
+                Err(refusal) if refusal.kind == RefusalKind::Closed => {}
+                outcome => return outcome,
+            }
+        }
+        self.start().await
+    }
+
+    async fn first_try(&self) -> Result<Option<Place>, Refusal> {
+        let Some(attempt) = self.attempt.as_ref().filter(|it| it.may_be_repeat) else {
+            return Ok(None);
+        };
+        let note = self.visit.notes(TRIES).note(&attempt.name).await?;
+        let Some((task, id)) = note.and_then(|note| Some((note.task?, note.value))) else {
+            return Ok(None);
+        };
+        let view = found(self.visit.view(&task.to_string()).await)?;
+        let number = view.and_then(|view| place_of(&view.transcript, id.as_str()?));
+        Ok(number.map(|number| Place { agent: self.visit.agent().to_owned(), task, number }))
+    }
+
+    async fn start(&self) -> Result<Place, Refusal> {
+        let (talk, is_known) = match self.thread.clone() {
+            Some(thread) => {
+                let is_known = self.visit.latest(&thread).await?.is_some();
+                (Talk::Continue { thread }, is_known)
+            }
+            None => (Talk::Start { thread: None }, false),
+        };
+        let message = if is_known { self.request.last() } else { self.request.with_earlier() };
+        self.say(talk, message, None).await
+    }
+
+    async fn follow_on(
+        &self,
+        reply: &Standing,
+        claim: Option<NoteChange>,
+    ) -> Result<Place, Refusal> {
+        let next_task = Talk::Start { thread: Some(reply.thread.clone()) };
+        let Some((asked_at, Status::Asking(Asking { question, .. }))) = &reply.end else {
+            return self.say(next_task, self.request.all_new(), claim).await;
+        };
+        let (task, question) = (reply.task.clone(), Some(question.to_string()));
+        let mut answer = Message::new(self.request.last().parts);
+        // The same answer again is a repeat, which the board knows by its id.
+        answer.id = Some(format!("{OURS}{}", Fingerprint::of(&(&question, &answer.parts))));
+        let closed =
+            match self.say(Talk::Answer { task, question, thread: None }, answer, None).await {
+                Err(refusal) if refusal.kind == RefusalKind::Closed => refusal,
+                outcome => return outcome,
+            };
+        let view = self.visit.view(&reply.task).await?;
+        let Transcript { history, status, status_seq, .. } = &view.transcript;
+        let answered =
+            history.iter().find(|said| said.seq > *asked_at && said.role == Role::Caller);
+        let number = match status {
+            // The user has gone back in the chat, and says something else.
+            _ if answered
+                .and_then(|it| it.message.id.as_ref())
+                .is_some_and(|id| id.starts_with(OURS)) =>
+            {
+                return Err(closed);
+            }
+            Status::Ended { state, .. } if *state != State::Completed => {
+                return self.say(next_task, self.request.last(), None).await;
+            }
+            // The task went on without this caller, who has yet to hear what came of it.
+            _ => status_seq - u64::from(status.is_settled()),
+        };
+        Ok(Place { agent: self.visit.agent().to_owned(), task: view.task, number })
+    }
+
+    async fn say(
+        &self,
+        talk: Talk,
+        mut message: Message,
+        claim: Option<NoteChange>,
+    ) -> Result<Place, Refusal> {
+        let id = message
+            .id
+            .get_or_insert_with(|| format!("{OURS}{:032x}", rand::random::<u128>()))
+            .clone();
+        let tried = self.attempt.as_ref().map(|attempt| NoteChange {
+            expected: attempt.may_be_repeat.then_some(None),
+            ..self.visit.notes(TRIES).change(&attempt.name, &id, Some(attempt.keep))
+        });
+        let extras =
+            Extras { notes: claim.into_iter().chain(tried).collect(), ..Extras::default() };
+        let view = self.visit.converse_with(talk, message, extras).await?.view;
+        let lost = || RefusalKind::Internal.because("The message was stored, but cannot be found.");
+        let number = place_of(&view.transcript, &id).ok_or_else(lost)?;
+        Ok(Place { agent: self.visit.agent().to_owned(), task: view.task, number })
+    }
+}
+
+fn place_of(transcript: &Transcript, id: &str) -> Option<u64> {
+    let said = transcript.history.iter().rfind(|said| said.message.id.as_deref() == Some(id));
+    said.map(|said| said.seq)
+}
+
+/// What a question prints, to be found again by.
+pub fn reference(question: QuestionId) -> String {
+    let whole = Fingerprint::of(&question).to_string();
+    whole[whole.len() - REFERENCE_CHARS..].to_owned()
+}
+
+fn reference_in(reply: &str) -> Option<&str> {
+    let reference = reply.trim_end().strip_suffix(')')?.rsplit_once("(ref ")?.1;
+    (reference.len() == REFERENCE_CHARS).then_some(reference)
+}
+
+/// The hash of the chat with its new messages. None if the request says its thread in another way.
+pub fn history(request: &Request, headers: &HeaderMap) -> Option<Fingerprint> {
+    let is_named = request.previous.is_some() || thread_name(request, headers).is_some();
+    (!is_named).then(|| chain(request, true))
+}
+
+fn chain(request: &Request, with_new: bool) -> Fingerprint {
+    let all = request.earlier.iter().chain(request.new.iter().filter(|_| with_new));
+    all.fold(Fingerprint::of(&request.model), |before, said| {
+        let files = said.parts.iter().filter(|part| part.as_text().is_none());
+        let before = files.fold(before, |before, file| Fingerprint::of(&(before, &file.content)));
+        link(before, said.role, &text_of(&said.parts))
+    })
+}
+
+/// Front ends change the spacing of what they keep, and some put the reasoning before it.
+fn link(before: Fingerprint, role: Role, text: &str) -> Fingerprint {
+    let wrappers = [("<think>", "</think>"), ("<details type=\"reasoning\"", "</details>")];
+    let bare = wrappers
+        .iter()
+        .find_map(|(open, close)| Some(text.trim_start().strip_prefix(open)?.split_once(close)?.1));
+    let letters: String = bare.unwrap_or(text).split_whitespace().collect();
+    Fingerprint::of(&(before, role == Role::Caller, letters))
+}
+
+pub async fn note_question(
+    visit: &Visit,
+    place: &Place,
+    question: QuestionId,
+) -> Result<(), Refusal> {
+    visit.notes(REPLIES).put(&reference(question), place, Some(KEEP_QUESTION)).await
+}
+
+pub async fn note_result(
+    visit: &Visit,
+    place: &Place,
+    history: Fingerprint,
+    text: &str,
+) -> Result<(), Refusal> {
+    let name = link(history, Role::Agent, text).to_string();
+    visit.notes(REPLIES).put(&name, place, Some(KEEP_CHAT)).await
+}
