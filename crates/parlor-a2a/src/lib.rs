@@ -1,31 +1,17 @@
-//! The door for A2A, the Agent2Agent protocol. Internal to Parlor.
+//! A2A, the Agent2Agent protocol: the door, and the caller of other agents. Internal to Parlor.
 
-mod card;
-mod decode;
-mod encode;
-mod error;
-mod jsonrpc;
-mod operations;
+mod caller;
+mod client;
+mod door;
+mod probe;
+mod signing;
+mod wire;
 
-use axum::Router;
-use axum::routing::{get, post};
-use parlor_hub::Hub;
+pub use caller::Caller;
+pub use client::{Chat, Heard};
+pub use door::{Extended, Extension, Offer, courier, path, routes};
+pub use probe::probe;
+pub use signing::{PublicKey, SigningKey};
+pub use wire::{Binding, Version};
 
 pub const NAME: &str = "a2a";
-
-const VERSION: &str = "1.0";
-
-/// Without the final slash, JavaScript clients look for the card one level up.
-pub fn path(agent: &str) -> String {
-    format!("/agents/{agent}/")
-}
-
-pub fn routes(hub: Hub) -> Router {
-    let mut router = Router::new().route("/agents/{name}", post(jsonrpc::serve));
-    for prefix in ["", "/agents/{name}"] {
-        for file in ["agent-card.json", "agent.json"] {
-            router = router.route(&format!("{prefix}/.well-known/{file}"), get(card::serve));
-        }
-    }
-    router.with_state(hub)
-}

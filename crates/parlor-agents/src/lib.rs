@@ -57,6 +57,10 @@ impl Stranger {
         let agent = Arc::new(agent);
         Self { agent: agent.clone(), settings: agent }
     }
+
+    pub async fn check(&self) -> Result<(), String> {
+        self.agent.check().await
+    }
 }
 
 impl PartialEq for Stranger {

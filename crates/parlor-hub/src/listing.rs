@@ -48,7 +48,7 @@ impl Visit {
         let thread = match thread {
             Some(name) => Some(self.thread_id(&name).await?),
             // They are all one caller, so a full list would show each the others' tasks.
-            None if self.by.actor == parlor_board::Actor::Stranger("anonymous".to_owned()) => {
+            None if self.is_anonymous() => {
                 let words = "A caller with no key can list only a conversation that it names.";
                 return Err(RefusalKind::Invalid.because(words));
             }

@@ -32,6 +32,11 @@ pub trait Agent: Send + Sync {
     /// Gives the report that ends the turn, on either side: `?` ends a turn early.
     async fn run(&self, turn: &LocalTurn) -> Result<Report, Report>;
 
+    /// For `parlor check`: a clause on why it could not work now. It must start no work.
+    async fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Follows the end of a task that called [`LocalTurn::on_end`], however it ended, at least once.
     async fn clean_up(&self, _hub: &Hub, _parcel: &Parcel<'_>) -> Result<(), Undelivered> {
         Ok(())

@@ -36,6 +36,9 @@ fn run(command: Command) -> Outcome {
         Command::Mcp { agent } => {
             return block_on(Builder::new_current_thread(), commands::desk(&agent));
         }
+        Command::Probe(args) => {
+            return block_on(Builder::new_current_thread(), commands::probe(args));
+        }
         // Scripts run these many times, and one thread starts soonest.
         Command::Operator(command) => {
             return block_on(Builder::new_current_thread(), commands::operate(command));

@@ -10,9 +10,11 @@ use serde_json::Value;
 
 pub mod keeping;
 mod keys;
+mod probe;
 mod values;
 
 pub use keys::{KeyCommand, NewKey};
+pub use probe::Probe;
 
 const STYLES: Styles = Styles::styled()
     .header(AnsiColor::Green.on_default().bold())
@@ -72,6 +74,8 @@ pub enum Command {
         #[arg(long = "as", value_name = "AGENT")]
         agent: String,
     },
+    /// Report what a stranger speaks, and what it gets wrong. It needs no hub
+    Probe(Probe),
     #[command(flatten)]
     Operator(OperatorCommand),
     #[command(flatten)]

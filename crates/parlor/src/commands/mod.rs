@@ -9,6 +9,7 @@ mod input;
 mod keeping;
 mod keys;
 mod lists;
+mod probe;
 mod question;
 mod results;
 mod script;
@@ -25,6 +26,7 @@ use parlor_wire::{Action, RetryOptions};
 
 pub use self::demo::demo;
 pub use self::desk::desk;
+pub use self::probe::probe;
 pub use self::script::{is_in_turn, script};
 use crate::args::OperatorCommand as Command;
 use crate::exit::{Failure, Outcome};

@@ -16,6 +16,8 @@ const COMMON: &[&str] = &[
     "description",
     "skills",
     "doors",
+    "versions",
+    "card",
     "anonymous",
     "show_work",
     "calls",
@@ -63,22 +65,28 @@ fn role(name: &str, kind_name: String, kind: &Kind, table: &Table<'_>) -> Result
     };
     let media: Vec<String> = media.iter().map(ToString::to_string).collect();
     let log = table.source.folder.join(STATE_FOLDER).join(parlor_agents::log_path(name));
+    let mut settings = Settings::default();
+    settings.insert(super::a2a::offer(table)?);
     Ok(Role {
         name: name.to_owned(),
         kind: kind_name,
         description: table.text("description")?.unwrap_or(description.to_owned()),
-        skills: table.tables_or_texts("skills", skill, |name| Skill {
-            name: name.to_owned(),
-            ..Skill::default()
-        })?,
+        skills: skills(table)?,
         accepts: media.clone(),
         produces: media,
         doors: doors.map(|door| (door.name.to_owned(), (door.path)(name))).collect(),
         anonymous: table.flag("anonymous")?.unwrap_or(false),
         show_work: table.flag("show_work")?.unwrap_or(false),
-        settings: Settings::default(),
+        settings,
         takes_workers: matches!(kind, Kind::Worker(_)),
         log: matches!(kind, Kind::Worker(Some(_))).then(|| log.display().to_string()),
+    })
+}
+
+pub(super) fn skills(table: &Table<'_>) -> Result<Vec<Skill>, Error> {
+    table.tables_or_texts("skills", skill, |name| Skill {
+        name: name.to_owned(),
+        ..Skill::default()
     })
 }
 

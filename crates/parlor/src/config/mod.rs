@@ -1,5 +1,6 @@
 //! `parlor.toml`.
 
+mod a2a;
 mod access;
 mod acp;
 mod agents;

@@ -3,6 +3,7 @@
 mod backup;
 mod check;
 mod check_models;
+mod check_strangers;
 mod check_tools;
 mod files;
 mod init;
@@ -43,7 +44,7 @@ pub const DOORS: &[Door] = &[
         name: parlor_a2a::NAME,
         path: parlor_a2a::path,
         routes: parlor_a2a::routes,
-        courier: None,
+        courier: Some(parlor_a2a::courier),
     },
     Door {
         name: parlor_nlip::NAME,
