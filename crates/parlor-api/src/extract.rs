@@ -27,6 +27,9 @@ impl FromRequestParts<Api> for Known {
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
         Ok(Self(match api.hub.authenticate(&parlor_net::Arrival::of(parts)).await? {
             Principal::Caller(caller) => Principal::Caller(caller.counted()?),
+            Principal::Monitor(_) => {
+                return Err(Problem::forbidden("That key is only for /metrics."));
+            }
             other => other,
         }))
     }

@@ -71,6 +71,7 @@ impl Hub {
             parts: show::parts(request.parts),
             metadata: request.metadata,
             message_id: request.id,
+            traceparent: self.traceparent(task).map(|parent| parent.to_string()),
             history,
             after,
             steps,

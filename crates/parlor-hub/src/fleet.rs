@@ -8,7 +8,7 @@ use parlor_board::Rules;
 use parlor_net::outbound::Guard;
 use parlor_net::tls::Acceptor;
 
-use crate::{Authority, Courier, Limits, Notifier, Retention, Settings, Timing};
+use crate::{Authority, Courier, Limits, Notifier, Observer, Retention, Settings, Timing, Traces};
 
 #[derive(Clone, Default)]
 pub struct Fleet {
@@ -18,6 +18,8 @@ pub struct Fleet {
     pub notifiers: BTreeMap<String, Arc<dyn Notifier>>,
     pub couriers: BTreeMap<String, Arc<dyn Courier>>,
     pub edge: Edge,
+    pub observer: Option<Observer>,
+    pub traces: Option<Traces>,
     /// For calling addresses that strangers supply.
     pub guard: Guard,
     pub retention: Retention,

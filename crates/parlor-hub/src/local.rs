@@ -11,6 +11,7 @@ use parlor_board::{
     self as board, Command, Key, Memo, MemoBody, MemoKind, Outcome, Refusal, Remote, Runner, Scope,
     Subscribe, TaskId, ThreadId, Trigger, TurnId, Work,
 };
+use parlor_net::trace;
 use parlor_wire::frames::{Ask, Reply, Report, Turn};
 use parlor_wire::{Answer, Fault};
 use serde::Serialize;
@@ -261,7 +262,8 @@ async fn run_turn(
     let id = assignment.turn();
     if let Some(frame) = hub.prepare(assignment).await {
         let turn = LocalTurn { hub, id, frame, stop };
-        let ending = match AssertUnwindSafe(agent.run(&turn)).catch_unwind().await {
+        let running = trace::within(turn.frame.traceparent.as_deref(), agent.run(&turn));
+        let ending = match AssertUnwindSafe(running).catch_unwind().await {
             Ok(Ok(ending) | Err(ending)) => ending,
             Err(_) => retry("panic", "the agent panicked; see the hub's log"),
         };

@@ -69,9 +69,9 @@ impl From<Refusal> for Ending {
 
 impl Principal {
     pub fn check_may_work(&self) -> Result<(), Refusal> {
-        if let Self::Caller(_) = self {
+        if let Self::Caller(_) | Self::Monitor(_) = self {
             return Err(RefusalKind::Forbidden
-                .because("That token is for calling agents, not for serving one.")
+                .because("That token is not for serving agents.")
                 .hint("Make one with `parlor key create NAME --worker AGENT`.".to_owned()));
         }
         if !matches!(self, Self::Script(_)) {

@@ -61,6 +61,7 @@ async fn admit(hub: &Hub, request: &[u8]) -> Result<(Principal, Purpose), wire::
         message: denied.message,
         hint: Some("Set PARLOR_TOKEN to a token that this hub accepts.".to_owned()),
     })?;
+    principal.check_may_work().map_err(|refusal| wire_error(&refusal))?;
     Ok((principal, purpose))
 }
 

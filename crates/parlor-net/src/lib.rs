@@ -10,5 +10,6 @@ pub mod sse;
 pub mod sse_reader;
 pub mod text;
 pub mod tls;
+pub mod trace;
 
 pub use arrival::{Arrival, Peer};

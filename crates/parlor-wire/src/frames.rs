@@ -84,6 +84,9 @@ json_types! {
         /// The caller's own id for the request, if its protocol has one.
         #[serde(default, skip_serializing_if = "is_default")]
         pub message_id: Option<String>,
+        /// The W3C `traceparent` for spans of the worker's own, if the task is traced.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub traceparent: Option<String>,
         /// What was said in the thread's earlier tasks, oldest first.
         pub history: Vec<Said>,
         /// The results of the tasks that this one comes after.

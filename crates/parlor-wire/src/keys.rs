@@ -1,8 +1,7 @@
 use crate::is_default;
 
 json_types! {
-    /// Makes a key. With none of `agents`, `workers` and `operator`, it may call every agent that
-    /// has a door.
+    /// Makes a key. With no scope, it may call every agent that has a door.
     #[derive(Default)]
     #[serde(deny_unknown_fields)]
     pub struct NewKey {
@@ -17,6 +16,9 @@ json_types! {
         /// It may do everything.
         #[serde(default, skip_serializing_if = "is_default")]
         pub operator: bool,
+        /// It may read `/metrics`, and nothing else.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub metrics: bool,
         /// A time, or a duration from now such as `90d`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub expires: Option<String>,
@@ -40,7 +42,7 @@ json_types! {
 
     pub struct Key {
         pub name: String,
-        /// `caller`, `worker` or `operator`.
+        /// `caller`, `worker`, `operator` or `metrics`.
         pub kind: String,
         /// Whom it may call or serve. A caller's key with none may call any that has a door.
         #[serde(default, skip_serializing_if = "is_default")]

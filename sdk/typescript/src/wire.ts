@@ -86,6 +86,7 @@ export interface Turn extends TurnRef {
   parts: Part[];
   metadata: Record<string, api.Json>;
   message_id?: string;
+  traceparent?: string;
   history: { role: api.Said["role"]; parts: Part[] }[];
   after: Result[];
   steps: Record<string, api.Json>;

@@ -83,7 +83,7 @@ impl Script {
         };
         let script = ScriptTurn::new(turn.id, keep_files);
         let grant = turn.hub.grant(Principal::Script(script.clone()));
-        let env = [
+        let mut env = vec![
             ("PARLOR_URL", turn.hub.fleet().edge.local_url.clone().into()),
             ("PARLOR_TOKEN", grant.token.clone().into()),
             ("PARLOR_TASK", turn.frame.task.clone().into()),
@@ -92,6 +92,7 @@ impl Script {
             ("PARLOR_OUT", workspace.path(files::OUT).into()),
             ("PARLOR_CONTEXT", workspace.path(files::CONTEXT).into()),
         ];
+        env.extend(turn.frame.traceparent.clone().map(|parent| ("TRACEPARENT", parent.into())));
         let stdin = workspace.path(files::STDIN);
         let launch = Launch {
             env: &env,

@@ -54,6 +54,11 @@ enum Reach {
 }
 
 impl Guest {
+    fn visit(&self, hub: &Hub, door: &str, role: &Role) -> Visit {
+        let by = By { actor: self.actor.clone(), via: Some(door.to_owned()) };
+        Visit { hub: hub.clone(), by, agent: role.name.clone(), pass: self.pass.clone() }
+    }
+
     fn check(&self, role: &Role) -> Result<(), Denied> {
         match &self.reach {
             Reach::Public if !role.anonymous => Err(Denied::no_credential()),
@@ -91,21 +96,27 @@ impl Hub {
         let guest = self.guest(&fleet.edge, arrival).await?;
         guest.check(role)?;
         self.count_request(&guest.pass)?;
-        let by = By { actor: guest.actor, via: Some(door.to_owned()) };
-        Ok(Visit { hub: self.clone(), by, agent: role.name.clone(), pass: guest.pass })
+        Ok(guest.visit(self, door, role))
     }
 
-    /// The agents behind `door` that this caller may call.
-    pub async fn callable(&self, door: &str, arrival: &Arrival) -> Result<Vec<Role>, Denied> {
+    /// A visit to each agent behind `door` that this caller may call. It counts as one request.
+    pub async fn visits(&self, door: &str, arrival: &Arrival) -> Result<Vec<Visit>, Denied> {
         let fleet = self.fleet();
         let guest = self.guest(&fleet.edge, arrival).await?;
         let behind = fleet.roles.values().filter(|role| role.doors.contains_key(door));
-        let roles: Vec<Role> = behind.filter(|role| guest.check(role).is_ok()).cloned().collect();
-        if roles.is_empty() && matches!(guest.reach, Reach::Public) {
+        let open = behind.filter(|role| guest.check(role).is_ok());
+        let visits: Vec<Visit> = open.map(|role| guest.visit(self, door, role)).collect();
+        if visits.is_empty() && matches!(guest.reach, Reach::Public) {
             return Err(Denied::no_credential());
         }
         self.count_request(&guest.pass)?;
-        Ok(roles)
+        Ok(visits)
+    }
+
+    /// The same, for a list of the agents.
+    pub async fn callable(&self, door: &str, arrival: &Arrival) -> Result<Vec<Role>, Denied> {
+        let (visits, fleet) = (self.visits(door, arrival).await?, self.fleet());
+        Ok(visits.iter().filter_map(|visit| fleet.roles.get(&visit.agent).cloned()).collect())
     }
 
     async fn guest(&self, edge: &Edge, arrival: &Arrival) -> Result<Guest, Denied> {
@@ -114,7 +125,7 @@ impl Hub {
             Some(Principal::Operator(operator)) => (operator.by.actor, operator.pass, Vec::new()),
             Some(Principal::Caller(Caller { actor, pass, agents, .. })) => (actor, pass, agents),
             Some(_) => {
-                let message = "That token is for serving an agent, not for calling one.";
+                let message = "That token is not for calling agents.";
                 return Err(Denied::forbidden(message));
             }
         };

@@ -37,6 +37,7 @@ pub(super) enum Power {
     Caller,
     Worker,
     Operator,
+    Metrics,
 }
 
 pub(super) struct Entry {
@@ -90,6 +91,7 @@ impl Entry {
         pass.check().map_err(|refusal| Denied::unknown(refusal.message))?;
         Ok(match power {
             Power::Operator => Principal::Operator(hub.operator(&self.name, pass)),
+            Power::Metrics => Principal::Monitor(hub.operator(&self.name, pass).into()),
             Power::Worker => Principal::KeyedWorker(WorkerKey { agents, pass }),
             Power::Caller => {
                 Principal::Caller(hub.caller(self.name.clone(), agents, &allowance, pass))

@@ -67,7 +67,8 @@ impl Operator {
                 NoteChange { expected, ..stamps.change(STAMP, &stamp, None) },
                 NoteChange { value, ..keys.change(name, &(), None) },
             ];
-            match self.hub.change_notes(changes).await {
+            let action = if new.is_some() { "key_created" } else { "key_revoked" };
+            match self.audit(action, name, changes).await {
                 Err(refusal) if refusal.kind == RefusalKind::Conflict => continue,
                 changed => changed?,
             }
@@ -82,7 +83,7 @@ impl Operator {
 
 fn read(fleet: &Fleet, request: wire::NewKey, token: &str) -> Result<StoredKey, Refusal> {
     let invalid = |message: &str| Err(RefusalKind::Invalid.because(message));
-    let wire::NewKey { name, agents, workers, operator, expires, limits } = request;
+    let wire::NewKey { name, agents, workers, operator, metrics, expires, limits } = request;
     let fits = |letter| matches!(letter, 'a'..='z' | '0'..='9' | '_' | '-');
     let is_name = name.len() <= 48
         && name.starts_with(|it| matches!(it, 'a'..='z'))
@@ -97,11 +98,14 @@ fn read(fleet: &Fleet, request: wire::NewKey, token: &str) -> Result<StoredKey, 
     if [OWNER, ANONYMOUS, "parlor"].contains(&name.as_str()) {
         return invalid(&format!("The name `{name}` is the hub's own; choose another."));
     }
-    let (power, mut agents) = match (operator, agents.is_empty(), workers.is_empty()) {
-        (true, true, true) => (Power::Operator, agents),
-        (false, true, false) => (Power::Worker, workers),
-        (false, _, true) => (Power::Caller, agents),
-        _ => return invalid("A key calls agents, serves them or is an operator's: choose one."),
+    let (power, mut agents) = match (operator, metrics, agents.is_empty(), workers.is_empty()) {
+        (true, false, true, true) => (Power::Operator, agents),
+        (false, true, true, true) => (Power::Metrics, agents),
+        (false, false, true, false) => (Power::Worker, workers),
+        (false, false, _, true) => (Power::Caller, agents),
+        _ => {
+            return invalid("A key has only one of `agents`, `workers`, `operator` and `metrics`.");
+        }
     };
     if power != Power::Caller && limits != wire::KeyLimits::default() {
         return invalid("Only a key that calls agents can have limits.");
@@ -143,6 +147,7 @@ fn show(name: &str, key: &StoredKey) -> wire::Key {
         Power::Caller => "caller",
         Power::Worker => "worker",
         Power::Operator => "operator",
+        Power::Metrics => "metrics",
     };
     wire::Key {
         name: name.to_owned(),

@@ -23,7 +23,7 @@ pub(crate) use pass::Pass;
 pub use policy::{Authority, Limits, Proof, Scheme};
 
 use crate::door::screen;
-use crate::{Fleet, Hub, Operator};
+use crate::{Fleet, Hub, Monitor, Operator};
 
 pub const API_KEY_HEADER: &str = "x-api-key";
 const TOKEN_PREFIX: &str = "parlor_";
@@ -34,6 +34,7 @@ const ANONYMOUS: &str = "anonymous";
 pub enum Principal {
     Operator(Operator),
     Caller(Caller),
+    Monitor(Monitor),
     /// A worker that Parlor started, for this agent.
     Worker(String),
     KeyedWorker(WorkerKey),
@@ -117,6 +118,7 @@ impl Principal {
     pub async fn lapsed(&self) -> Refusal {
         match self {
             Self::Operator(Operator { pass, .. })
+            | Self::Monitor(Monitor(Operator { pass, .. }))
             | Self::Caller(Caller { pass, .. })
             | Self::KeyedWorker(WorkerKey { pass, .. }) => pass.lapsed().await,
             Self::Worker(_) | Self::Script(_) => std::future::pending().await,

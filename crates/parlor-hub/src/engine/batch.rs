@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::Instant;
 
 use parlor_board::{
     AgentState, Command, Context, Decision, Effect, Event, Halt, Key, Lookup, Message, Outcome,
@@ -11,7 +12,7 @@ use parlor_store::{Commit, Error, Versioned, Write, Writer};
 
 use super::RESPITE;
 use super::cache::Cache;
-use crate::refusal;
+use crate::{Observer, refusal};
 
 pub(super) struct Batch<'a> {
     pub writer: &'a mut dyn Writer,
@@ -248,7 +249,7 @@ impl<'a> Batch<'a> {
         Ok(self.overlay.read(&key).unwrap_or(&blank).openings(self.rules.policy(agent)))
     }
 
-    pub async fn commit(self) -> Result<Committed, Error> {
+    pub async fn commit(self, observer: Option<Observer>) -> Result<Committed, Error> {
         let Self {
             writer, overlay: Overlay { cache, writes, places, reads }, events, effects, ..
         } = self;
@@ -270,8 +271,14 @@ impl<'a> Batch<'a> {
                 .collect(),
             events: &events,
         };
+        let began = Instant::now();
         if wrote || !commit.reads.is_empty() || self.must_commit {
             writer.commit(&commit).await?;
+        }
+        if let Some(observe) = observer.filter(|_| !events.is_empty()) {
+            let task = |id| Task::in_record(writes[*places.get(&Key::Task(id))?].1.as_ref()?);
+            let pairs = events.iter().filter_map(|event| Some((task(event.task)?, event)));
+            observe(began.elapsed(), &pairs.collect::<Vec<_>>());
         }
         let due = writes.iter().filter_map(|(_, record)| record.as_ref()?.due_at());
         let next_due = due.min().unwrap_or(Timestamp::LATEST);

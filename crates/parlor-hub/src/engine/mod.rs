@@ -281,7 +281,7 @@ impl Engine {
         };
         let jobs = self.from_runners.iter().chain(&self.from_callers);
         let followed: Vec<_> = jobs.zip(&outcomes).map(follow).collect();
-        let committed = batch.commit().await?;
+        let committed = batch.commit(fleet.observer).await?;
 
         self.is_hurried = has_more && committed.wrote;
         let applied = |(outcome, followed): (Result<Outcome, Refusal>, _)| {

@@ -104,6 +104,11 @@ impl Task {
         self.0.frame.message_id.as_deref()
     }
 
+    /// The W3C `traceparent` for spans of your own, if the task is traced.
+    pub fn traceparent(&self) -> Option<&str> {
+        self.0.frame.traceparent.as_deref()
+    }
+
     /// What was said in the thread's earlier tasks, oldest first.
     pub fn history(&self) -> &[Said] {
         &self.0.frame.history

@@ -38,6 +38,9 @@ pub struct NewKey {
     /// It is a person's, who may see and do everything
     #[arg(long, group = "scope")]
     pub operator: bool,
+    /// It may read /metrics, and nothing else
+    #[arg(long, group = "scope")]
+    pub metrics: bool,
     /// A duration such as 90d, or a time [default: never]
     #[arg(long, value_name = "WHEN")]
     pub expires: Option<String>,

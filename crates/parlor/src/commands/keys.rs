@@ -33,6 +33,7 @@ async fn create(client: &Client, args: NewKey) -> Result<(), Failure> {
         agents: args.agent,
         workers: args.worker,
         operator: args.operator,
+        metrics: args.metrics,
         expires: args.expires,
         limits: KeyLimits { open_tasks, daily_tasks, daily_tokens, daily_cost },
     };
@@ -68,6 +69,7 @@ fn list(keys: &[Key], format: Format) -> Result<(), Failure> {
 fn may(key: &Key) -> String {
     match (key.kind.as_str(), key.agents.join(", ")) {
         ("operator", _) => "do everything".to_owned(),
+        ("metrics", _) => "read metrics".to_owned(),
         ("worker", agents) => format!("serve {agents}"),
         (_, agents) if agents.is_empty() => "call any agent with a door".to_owned(),
         (_, agents) => format!("call {agents}"),

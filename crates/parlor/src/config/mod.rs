@@ -8,6 +8,7 @@ mod auth;
 mod kinds;
 mod llm;
 mod models;
+mod monitoring;
 mod notifiers;
 mod reader;
 mod remote;
@@ -39,6 +40,8 @@ pub struct Config {
     pub folder: PathBuf,
     pub server: Server,
     pub access: access::Access,
+    pub log: parlor_telemetry::logs::Settings,
+    pub traces: Option<parlor_hub::Traces>,
     pub agents: BTreeMap<String, Agent>,
     pub models: Vec<parlor_openai::caller::Model>,
     pub tools: Vec<ToolServer>,
@@ -78,6 +81,8 @@ impl Config {
             "server",
             "auth",
             "callers",
+            "log",
+            "traces",
             "agents",
             "models",
             "tools",
@@ -98,6 +103,8 @@ impl Config {
         Ok(Self {
             server: server::read(&top, &agents)?,
             access: access::read(&top, &names)?,
+            log: monitoring::log(&top)?,
+            traces: monitoring::traces(&top)?,
             models: models::all(&top)?,
             tools: tools::all(&top)?,
             schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,

@@ -2,6 +2,7 @@
 
 mod backup;
 mod check;
+mod check_access;
 mod check_models;
 mod check_strangers;
 mod check_tools;
@@ -84,5 +85,8 @@ impl From<config::Error> for Error {
 
 /// A hub goes on even if nobody is reading what it says, where `eprintln!` would panic.
 fn say(line: impl Display) {
+    if parlor_telemetry::logs::is_json() {
+        return tracing::info!("{line}");
+    }
     let _ = writeln!(std::io::stderr(), "{line}");
 }

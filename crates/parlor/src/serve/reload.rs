@@ -53,6 +53,10 @@ fn read(
     if new.access.tls.is_some() != old.access.tls.is_some() {
         return Err(config::Error("Turning `tls` on or off needs a restart.".to_owned()));
     }
+    if std::mem::replace(&mut new.log, old.log) != old.log {
+        changes.push("A new [log] needs a restart.".to_owned());
+    }
+    changes.extend((new.traces != old.traces).then(|| "Changed [traces].".to_owned()));
     new.check_exposure()?;
     changes.extend(
         (new.access != old.access).then(|| "Changed who may call, or the limits.".to_owned()),

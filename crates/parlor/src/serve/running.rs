@@ -9,6 +9,8 @@ use parlor_api::ReloadRequest;
 use parlor_board::Rules;
 use parlor_hub::{Fleet, Hub, Principal};
 use parlor_net::Arrival;
+use parlor_telemetry::metrics::{self, counted};
+use parlor_telemetry::traces;
 use parlor_wire::HubFile;
 use tempfile::TempDir;
 use tokio::sync::mpsc;
@@ -77,6 +79,8 @@ fn fleet(config: &Config, urls: &Urls, launcher: &Arc<Launcher>, tenancy: &Tenan
         guard: server.guard.clone(),
         retention: server.retention,
         edge: urls.edge(config),
+        observer: Some(parlor_telemetry::observe),
+        traces: config.traces.clone(),
     }
 }
 
@@ -104,11 +108,13 @@ impl Running {
             None => None,
         };
 
-        let doors = DOORS
-            .iter()
-            .fold(Router::new(), |router, door| router.merge((door.routes)(hub.clone())));
-        let own =
-            parlor_api::routes(hub.clone(), reloads).merge(parlor_console::routes(hub.clone()));
+        let doors = DOORS.iter().fold(Router::new(), |router, door| {
+            router.merge(counted(door.name, (door.routes)(hub.clone())))
+        });
+        let own = counted("api", parlor_api::routes(hub.clone(), reloads))
+            .merge(counted("console", parlor_console::routes(hub.clone())))
+            .merge(metrics::routes(hub.clone()));
+        traces::start(&hub).await;
         let servers = listeners.serve(&hub, own, doors);
 
         let crew = Crew::new(hub.clone(), launcher.clone());

@@ -1,15 +1,13 @@
 //! `parlor up`.
 
-use std::io::IsTerminal;
 use std::path::Path;
 
 use parlor_board::By;
 use parlor_board::words::span;
+use parlor_telemetry::logs;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{self, SignalKind};
 use tokio::sync::mpsc;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use super::{Error, Running, reload, say};
 use crate::config::{self, Config};
@@ -22,24 +20,16 @@ pub fn up(config: Option<&Path>, listen: Option<&str>) -> Result<(), Error> {
     }
     config.check_exposure()?;
 
-    let has_colour = std::io::stderr().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    // The NATS client logs every retry, and the bus says for itself what matters.
-    let worth_logging =
-        Targets::new().with_default(LevelFilter::INFO).with_target("async_nats", LevelFilter::OFF);
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_ansi(has_colour)
-        .with_target(false)
-        .log_internal_errors(false)
-        .finish()
-        .with(worth_logging)
-        .init();
+    logs::start(config.log);
     allow_many_connections();
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Error::failed(format!("Cannot start: {error}.")))?;
     let outcome = runtime.block_on(run(&path, config, listen.is_some()));
     runtime.shutdown_background();
+    if let (Err(error), true) = (&outcome, logs::is_json()) {
+        tracing::error!("{}", error.message);
+        std::process::exit(error.status.into());
+    }
     outcome
 }
 
@@ -74,7 +64,16 @@ async fn run(path: &Path, config: Config, is_listen_given: bool) -> Result<(), E
 
     let (sender, mut reloads) = mpsc::channel(8);
     let mut running = Running::start(config, sender).await?;
-    greet(&running, running.console_link().await);
+    match logs::is_json() {
+        // Such a log is kept elsewhere, which is no place for a link that signs someone in.
+        true => tracing::info!(url = running.url, "Parlor {} is ready.", env!("CARGO_PKG_VERSION")),
+        false => greet(&running, running.console_link().await),
+    }
+    for (table, program) in running.config.programs() {
+        if let Err(why) = program.check() {
+            tracing::warn!("[{table}] will not start: {why}.");
+        }
+    }
     loop {
         let asker = tokio::select! {
             () = asked_to_stop() => break,
@@ -130,10 +129,5 @@ fn greet(running: &Running, console: Option<String>) {
     }
     if let Some(first) = agents.keys().next() {
         say(format!("\nIn another terminal, try: parlor send {first} TEXT"));
-    }
-    for (table, program) in running.config.programs() {
-        if let Err(why) = program.check() {
-            tracing::warn!("[{table}] will not start: {why}.");
-        }
     }
 }

@@ -39,6 +39,7 @@ class TaskFacts(OwnParts):
         self.attempt: int = turn.frame["attempt"]
         self.metadata: dict[str, Any] = turn.frame.get("metadata", {})
         self.message_id: str | None = turn.frame.get("message_id")
+        self.traceparent: str | None = turn.frame.get("traceparent")
         self.parts = self._decode(list[Part], turn.frame.get("parts", []))
 
     @cached_property

@@ -17,6 +17,7 @@ export function createTask(frame: wire.Turn, turn: Turn, api: Api): Task {
     ...decodeMessage(frame.parts, api),
     ...{ id, agent, thread, turn: frame.turn, attempt, caller, metadata, signal: turn.signal },
     messageId: frame.message_id,
+    traceparent: frame.traceparent,
     history: frame.history.map(({ role, parts }) => ({ role, ...decodeMessage(parts, api) })),
     after: frame.after.map((result) => decodeResult(result, api)),
     idempotencyKey: (key) => `${id}:${key}`,

@@ -58,6 +58,8 @@ export interface Task extends Readonly<Message> {
   readonly metadata: Record<string, Json>;
   /** The caller's own id for the request, if its protocol has one. */
   readonly messageId: string | undefined;
+  /** The W3C `traceparent` for spans of your own, if the task is traced. */
+  readonly traceparent: string | undefined;
   /** What was said in the thread's earlier tasks, oldest first. */
   readonly history: Said[];
   /** The results of the tasks that this one comes after. */
