@@ -303,7 +303,7 @@ impl Visit {
     }
 
     /// Doors take whole ids only: for a caller with no key, knowing the id is the permission.
-    async fn own(&self, id: &str) -> Result<Task, Refusal> {
+    pub(crate) async fn own(&self, id: &str) -> Result<Task, Refusal> {
         let found = match TaskId::parse(id) {
             Some(id) => self.hub.record::<Task>(Key::Task(id)).await?,
             None => None,

@@ -8,7 +8,9 @@
 
 mod access;
 mod answer_links;
+mod asked;
 mod assignment;
+mod backstage;
 mod caller;
 mod console_links;
 mod couriers;
@@ -32,6 +34,7 @@ mod settings;
 mod show;
 #[cfg(test)]
 mod simulation;
+mod status;
 pub mod time;
 mod upkeep;
 mod work;
@@ -44,7 +47,9 @@ pub use access::{
     ScriptTurn, Seat, WorkerKey, new_token,
 };
 pub use answer_links::AnswerLink;
+pub use asked::Asked;
 pub use assignment::Assignment;
+pub use backstage::{Backstage, Glimpse, Sight};
 pub use couriers::{Courier, Parcel, Undelivered};
 pub use door::{Conversation, Talk, Update, Updates, View, Visit};
 pub use fleet::*;
@@ -62,6 +67,7 @@ pub use runner::{Connection, Order, RunnerSpec};
 pub use schedules::Timing;
 pub use settings::{Setting, Settings};
 pub use show::error as wire_error;
+pub use status::http_status;
 use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 pub use upkeep::Retention;

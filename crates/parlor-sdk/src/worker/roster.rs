@@ -93,7 +93,10 @@ impl Roster {
         let Some((_, report)) = running.unanswered.remove(&seq) else { return };
         match reply {
             Reply::Refused { error } if error.code == "stale" => self.stop(id, &error.message),
-            Reply::Ok if report.is_ending => drop(self.running.remove(id)),
+            Reply::Ok if report.is_ending => {
+                report.awaited.settle(&running.turn, Reply::Ok);
+                self.running.remove(id);
+            }
             // With its handler gone, nobody is left to end the turn in another way.
             _ if report.is_ending && report.awaited.is_forgotten() => drop(self.running.remove(id)),
             reply => report.awaited.settle(&running.turn, reply),
