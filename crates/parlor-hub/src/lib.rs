@@ -43,8 +43,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use access::{
-    API_KEY_HEADER, Authority, Caller, Denied, Grant, Issuer, Limits, Principal, Proof, Scheme,
-    ScriptTurn, Seat, WorkerKey, new_token,
+    API_KEY_HEADER, Authority, Caller, Denied, Grant, Issuer, Limits, Lobby, Principal, Proof,
+    Scheme, ScriptTurn, Seat, WorkerKey, new_token,
 };
 pub use answer_links::AnswerLink;
 pub use asked::Asked;

@@ -10,7 +10,7 @@ use parlor_net::Arrival;
 use super::pass::{self, Metered};
 use super::policy::covers;
 use super::{ANONYMOUS, Caller, Pass, Seat};
-use crate::{Denied, Edge, Fleet, Hub, Principal, Role, Visit};
+use crate::{Denied, Edge, Fleet, Hub, Operator, Principal, Role, Visit};
 
 impl Fleet {
     /// The agent behind `door`. With no name, the front agent.
@@ -39,9 +39,10 @@ impl Fleet {
     }
 }
 
-/// Whoever has come to a door.
-struct Guest {
-    actor: Actor,
+/// A caller who has come in by a door, and has yet to name an agent.
+pub struct Lobby {
+    hub: Hub,
+    by: By,
     pass: Pass,
     reach: Reach,
 }
@@ -53,19 +54,34 @@ enum Reach {
     Public,
 }
 
-impl Guest {
-    fn visit(&self, hub: &Hub, door: &str, role: &Role) -> Visit {
-        let by = By { actor: self.actor.clone(), via: Some(door.to_owned()) };
-        Visit { hub: hub.clone(), by, agent: role.name.clone(), pass: self.pass.clone() }
+impl Lobby {
+    pub fn actor(&self) -> &Actor {
+        &self.by.actor
     }
 
-    fn check(&self, role: &Role) -> Result<(), Denied> {
-        match &self.reach {
+    /// It has shown no credential, and may be anywhere.
+    pub fn is_public(&self) -> bool {
+        matches!(self.reach, Reach::Public)
+    }
+
+    pub fn visit(&self, agent: &str) -> Result<Visit, Denied> {
+        let door = self.by.via.as_deref().unwrap_or_default();
+        self.enter(self.hub.fleet().behind(door, Some(agent))?)
+    }
+
+    fn enter(&self, role: &Role) -> Result<Visit, Denied> {
+        let Self { hub, by, pass, reach } = self;
+        match reach {
             Reach::Public if !role.anonymous => Err(Denied::no_credential()),
             Reach::Agents(agents) if !covers(agents, &role.name) => {
-                Err(Denied::forbidden(format!("`{}` may not call `{}`.", self.actor, role.name)))
+                Err(Denied::forbidden(format!("`{}` may not call `{}`.", by.actor, role.name)))
             }
-            _ => Ok(()),
+            _ => Ok(Visit {
+                hub: hub.clone(),
+                by: by.clone(),
+                agent: role.name.clone(),
+                pass: pass.clone(),
+            }),
         }
     }
 }
@@ -93,23 +109,17 @@ impl Hub {
     ) -> Result<Visit, Denied> {
         let fleet = self.fleet();
         let role = fleet.behind(door, agent)?;
-        let guest = self.guest(&fleet.edge, arrival).await?;
-        guest.check(role)?;
-        self.count_request(&guest.pass)?;
-        Ok(guest.visit(self, door, role))
+        self.lobby(door, arrival).await?.enter(role)
     }
 
     /// A visit to each agent behind `door` that this caller may call. It counts as one request.
     pub async fn visits(&self, door: &str, arrival: &Arrival) -> Result<Vec<Visit>, Denied> {
-        let fleet = self.fleet();
-        let guest = self.guest(&fleet.edge, arrival).await?;
+        let (lobby, fleet) = (self.lobby(door, arrival).await?, self.fleet());
         let behind = fleet.roles.values().filter(|role| role.doors.contains_key(door));
-        let open = behind.filter(|role| guest.check(role).is_ok());
-        let visits: Vec<Visit> = open.map(|role| guest.visit(self, door, role)).collect();
-        if visits.is_empty() && matches!(guest.reach, Reach::Public) {
+        let visits: Vec<Visit> = behind.filter_map(|role| lobby.enter(role).ok()).collect();
+        if visits.is_empty() && lobby.is_public() {
             return Err(Denied::no_credential());
         }
-        self.count_request(&guest.pass)?;
         Ok(visits)
     }
 
@@ -119,17 +129,23 @@ impl Hub {
         Ok(visits.iter().filter_map(|visit| fleet.roles.get(&visit.agent).cloned()).collect())
     }
 
-    async fn guest(&self, edge: &Edge, arrival: &Arrival) -> Result<Guest, Denied> {
-        let (actor, pass, agents) = match self.identify(arrival).await? {
-            None => return Ok(edge.nameless(arrival)),
-            Some(Principal::Operator(operator)) => (operator.by.actor, operator.pass, Vec::new()),
-            Some(Principal::Caller(Caller { actor, pass, agents, .. })) => (actor, pass, agents),
-            Some(_) => {
-                let message = "That token is not for calling agents.";
-                return Err(Denied::forbidden(message));
+    /// For a request that names several agents, or none. It counts against the caller's rate.
+    pub async fn lobby(&self, door: &str, arrival: &Arrival) -> Result<Lobby, Denied> {
+        let (actor, pass, reach) = match self.identify(arrival).await? {
+            None => {
+                let (pass, reach) = self.fleet().edge.nameless(arrival);
+                (Actor::Stranger(ANONYMOUS.to_owned()), pass, reach)
             }
+            Some(Principal::Operator(Operator { by, pass, .. })) => {
+                (by.actor, pass, Reach::Agents(Vec::new()))
+            }
+            Some(Principal::Caller(Caller { actor, pass, agents, .. })) => {
+                (actor, pass, Reach::Agents(agents))
+            }
+            Some(_) => return Err(Denied::forbidden("That token is not for calling agents.")),
         };
-        Ok(Guest { actor, pass, reach: Reach::Agents(agents) })
+        self.count_request(&pass)?;
+        Ok(Lobby { hub: self.clone(), by: By { actor, via: Some(door.to_owned()) }, pass, reach })
     }
 }
 
@@ -158,16 +174,16 @@ impl Visit {
 }
 
 impl Edge {
-    fn nameless(&self, arrival: &Arrival) -> Guest {
-        let (actor, mut pass) = (Actor::Stranger(ANONYMOUS.to_owned()), Pass::default());
+    fn nameless(&self, arrival: &Arrival) -> (Pass, Reach) {
+        let mut pass = Pass::default();
         pass.terms.trace = pass::trace_in(&arrival.headers);
         let is_near = arrival.peer.address.is_none_or(|it| it.ip().to_canonical().is_loopback());
         if is_near && self.is_local(&arrival.headers) {
-            return Guest { actor, pass, reach: Reach::Agents(Vec::new()) };
+            return (pass, Reach::Agents(Vec::new()));
         }
         pass.meter = Some(Metered::Address(self.client_address(arrival).map(household)));
         pass.terms = Terms { allowance: Some(self.limits.allowance.clone()), ..pass.terms };
-        Guest { actor, pass, reach: Reach::Public }
+        (pass, Reach::Public)
     }
 
     /// Whether a request with no key can only have come from this machine.

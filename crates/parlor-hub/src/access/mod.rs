@@ -12,6 +12,7 @@ mod policy;
 
 use std::sync::Arc;
 
+pub use admit::Lobby;
 pub use grants::{Grant, ScriptTurn};
 use http::{HeaderMap, StatusCode, header};
 pub(crate) use keyring::keep_current;

@@ -103,7 +103,7 @@ impl Urls {
     }
 }
 
-async fn bind(
+pub(super) async fn bind(
     address: SocketAddr,
     is_tls: bool,
     key: &str,
