@@ -36,8 +36,10 @@ class Issuer:
                     "/keys": {"keys": [{"kty": "novel"}, *map(issuer._public, issuer.keys)]},
                 }.get(self.path)
                 self.send_response(500 if issuer.is_down else 200 if found else 404)
+                body = json.dumps(found).encode()
+                self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
-                self.wfile.write(json.dumps(found).encode())
+                self.wfile.write(body)
 
             def log_message(self, *_):
                 pass
