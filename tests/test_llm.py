@@ -275,6 +275,25 @@ def test_history_is_trimmed_by_whole_exchanges_and_it_shows(hub, model):
     assert "does not fit the `context` of [models.main]" in failure(hub, "d" * 10_000)["message"]
 
 
+def test_earlier_rounds_are_left_out_whole(hub, model):
+    model.script(*[calls(tool("attach", name=f"{name}.txt", text=name * 1000)) for name in "abc"])
+    model.script(say("Done."))
+    hub.start(table(model, "context = 1000") + agent('builtins = ["attach"]'))
+    finish(hub)
+    request = model.requests[-1]
+    assert request.said("user") == ["go\n\n[Left out here, to fit your context: 1 earlier round.]"]
+    assert [message["role"] for message in request.messages[1:]] == ["assistant", "tool"] * 2
+
+
+def test_a_task_gets_the_results_of_those_that_it_comes_after(hub, model):
+    model.script(say("The first."), say("The second."))
+    hub.start(table(model) + agent())
+    finish(hub, after=[hub.send("writer")])
+    assert model.requests[1].said("user") == [
+        "An earlier task, by writer, gave this:\n\nThe first.\n\ngo"
+    ]
+
+
 def test_a_stranger_learns_nothing_of_the_calls_or_the_cause_of_a_failure(hub, model):
     model.script(calls(tool("hold", name="private-desk")), error(400, "private-cause"))
     hub.start(table(model) + agent('doors = ["a2a"]'))

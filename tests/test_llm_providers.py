@@ -2,6 +2,7 @@
 
 import email.utils
 import json
+import threading
 import time
 
 import pytest
@@ -202,6 +203,31 @@ def test_the_fallback_replaces_a_broken_draft(hub, model):
         done = finish(hub)
     assert done["text"] == "A whole one."
     assert "Trying [models.other]" in texts(hub, done["id"], "log")[0]
+
+
+def test_a_model_that_said_to_wait_is_left_alone_while_its_fallback_serves(hub, model):
+    with ScriptedModel() as other:
+        model.script(error(429, "slow down", headers={"Retry-After": 3600}))
+        other.script(
+            calls(tool("hold", name="a")), error(429, "no", "insufficient_quota"), say("Done.")
+        )
+        hub.start(table(model) + table(other, name="other") + agent('fallback = "other"'))
+        assert finish(hub)["text"] == "Done."
+    assert (len(model.requests), len(other.requests)) == (1, 3)
+
+
+def test_a_response_that_met_the_cap_is_cut_whatever_its_status(hub, model):
+    model.script(say("Half a", usage=(10, 5)))
+    hub.start(table(model, 'api = "responses"\nparameters = { max_output_tokens = 5 }') + agent())
+    assert "limit of tokens" in failure(hub)["message"]
+
+
+def test_a_model_that_falls_silent_is_a_failed_attempt(hub, model):
+    gate = threading.Event()
+    model.script(say("Half a", gate=gate))
+    hub.start(table(model, 'timeout = "200ms"') + agent("attempts = 1"))
+    assert "raise its `timeout`" in failure(hub)["message"]
+    gate.set()
 
 
 def test_a_reply_that_is_cut_or_refused_is_no_result(hub, model):

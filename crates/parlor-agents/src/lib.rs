@@ -147,7 +147,7 @@ impl Crew {
             ),
             Kind::Llm(settings) => {
                 let toolbox = self.tools.toolbox(&settings.tools);
-                (Arc::new(llm::Thinker { settings: *settings, toolbox }), MODEL_SLOTS)
+                (Arc::new(llm::Thinker::new(*settings, toolbox)), MODEL_SLOTS)
             }
             Kind::Mcp(settings) => (self.tools.agent(*settings), BUILT_IN_SLOTS),
             Kind::Acp(harness) => (

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use parlor_hub::board::Work;
-use parlor_hub::local::{fault, retry};
+use parlor_hub::local::retry;
 use parlor_openai::caller::{
     Failure, Finish, Message, Model, Piece, Reply, Request, Tokens, Tool, Trouble,
 };
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::trouble::{ending, too_long};
 use super::window::{self, Script, estimate};
 use super::{Run, draft, give_up};
 
@@ -69,9 +70,18 @@ impl Run<'_> {
                 self.turn.tell(Report::Log { text }).await;
             }
             let is_last = failures.len() + 1 == self.settings.models.len();
+            if let Some(failure) = self.rest.cause().filter(|_| !is_last) {
+                failures.push(failure);
+                continue;
+            }
             match self.persist(model, asked, &mut tries, is_last).await? {
                 Ok(thought) => return self.keep(key, model, thought).await,
-                Err(failure) => failures.push(failure),
+                Err(failure) => {
+                    if !is_last {
+                        self.rest.begin(&failure);
+                    }
+                    failures.push(failure);
+                }
             }
         }
         Err(ending(&failures))
@@ -209,31 +219,6 @@ impl Run<'_> {
         thought.is_over_budget = matches!(counted.await, frames::Reply::Refused { .. });
         Ok(thought)
     }
-}
-
-fn too_long(model: &Model, context: u64) -> Failure {
-    let message = format!(
-        "The request, with the prompt, documents and tools, does not fit the `context` of [models.{}], which is {context} tokens.",
-        model.name
-    );
-    Failure { trouble: Trouble::Overflow, message, wait: None }
-}
-
-/// Trouble that is not the task's own ends the turn as a failed attempt, under a code that is the
-/// same for every task, so that the board parks the agent if it goes on.
-fn ending(failures: &[Failure]) -> Report {
-    let code = |failure: &Failure| match failure.trouble {
-        Trouble::Busy | Trouble::Down => Some("model_outage"),
-        Trouble::Quota => Some("model_quota"),
-        Trouble::Setup => Some("model_setup"),
-        Trouble::Overflow | Trouble::Request => None,
-    };
-    let message = failures.iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join(" ");
-    let Some(code) = failures.iter().find_map(code) else {
-        return give_up("model_request", message);
-    };
-    let after = failures.iter().filter_map(|failure| failure.wait).min();
-    Report::Retry { error: fault(code, message), after_ms: after.map(|it| it.as_millis() as u64) }
 }
 
 /// What the model has not seen before, for the timeline.

@@ -12,6 +12,7 @@ mod draft;
 mod offer;
 mod shape;
 mod subagents;
+mod trouble;
 mod window;
 
 use std::collections::BTreeMap;
@@ -31,6 +32,7 @@ use actions::Holds;
 use consult::Consultation;
 use conversation::{Conversation, Entry};
 use offer::Offer;
+use trouble::Rest;
 
 /// Replies in a row that may miss the schema.
 const MISFITS: u32 = 3;
@@ -59,8 +61,15 @@ pub enum Document {
 }
 
 pub(crate) struct Thinker {
-    pub settings: Llm,
-    pub toolbox: Toolbox,
+    settings: Llm,
+    toolbox: Toolbox,
+    rest: Rest,
+}
+
+impl Thinker {
+    pub fn new(settings: Llm, toolbox: Toolbox) -> Self {
+        Self { settings, toolbox, rest: Rest::default() }
+    }
 }
 
 #[async_trait]
@@ -69,8 +78,8 @@ impl Agent for Thinker {
         let work = async {
             let offer = Offer::gather(&self.settings, &self.toolbox, turn).await?;
             let conversation = briefing::open(&self.settings, &self.toolbox, turn).await?;
-            let (settings, toolbox) = (&self.settings, &self.toolbox);
-            Run { settings, toolbox, turn, offer, conversation }.advance().await
+            let Self { settings, toolbox, rest } = self;
+            Run { settings, toolbox, rest, turn, offer, conversation }.advance().await
         };
         turn.stop.run_until_cancelled(work).await.unwrap_or(Err(Report::Abandon))
     }
@@ -84,6 +93,7 @@ impl Agent for Thinker {
 struct Run<'a> {
     settings: &'a Llm,
     toolbox: &'a Toolbox,
+    rest: &'a Rest,
     turn: &'a LocalTurn,
     offer: Offer,
     conversation: Conversation,

@@ -40,8 +40,12 @@ impl Script {
         hub: &Hub,
     ) -> Result<Self, Report> {
         let mut reader = Reader { model, hub, room: FILE_BYTES };
+        let request = match reader.pieces(&conversation.request).await? {
+            pieces if pieces.is_empty() => note("[The request is empty.]"),
+            pieces => Message::User(pieces),
+        };
         Ok(Self {
-            request: vec![Message::User(reader.pieces(&conversation.request).await?)],
+            request: vec![request],
             documents: vec![Message::User(reader.pieces(&conversation.documents).await?)],
             rounds: reader.groups(&conversation.rounds).await?,
             history: reader.groups(&conversation.history).await?,
@@ -134,9 +138,6 @@ fn alternate(messages: Vec<Message>) -> Vec<Message> {
             }
             (_, message) => merged.push(message),
         }
-    }
-    if !matches!(merged.first(), Some(Message::User(_))) {
-        merged.insert(0, note("[The request is empty.]"));
     }
     merged
 }

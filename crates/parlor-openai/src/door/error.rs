@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use parlor_hub::board::words::clip;
 use parlor_hub::board::{Refusal, RefusalKind, State};
-use parlor_hub::{Denied, Role};
+use parlor_hub::{Denied, Role, http_status};
 use parlor_net::body::BodyError;
 use serde_json::{Value, json};
 
@@ -90,27 +90,15 @@ impl From<Denied> for Error {
 
 impl From<BodyError> for Error {
     fn from(error: BodyError) -> Self {
-        match error {
-            BodyError::TooLarge(_) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
-            BodyError::Cut => Self::invalid(error.to_string()),
-        }
+        Denied::from(error).into()
     }
 }
 
 impl From<Refusal> for Error {
     fn from(Refusal { kind, message, .. }: Refusal) -> Self {
         use RefusalKind as Kind;
-        let status = match kind {
-            Kind::Invalid | Kind::Unfit => StatusCode::BAD_REQUEST,
-            Kind::Forbidden => StatusCode::FORBIDDEN,
-            Kind::NotFound | Kind::UnknownAgent => StatusCode::NOT_FOUND,
-            Kind::Ambiguous | Kind::Conflict | Kind::Ended | Kind::NoQuestion | Kind::Closed => {
-                StatusCode::CONFLICT
-            }
-            Kind::Budget | Kind::Limit => StatusCode::TOO_MANY_REQUESTS,
-            Kind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            Kind::Stale | Kind::Cycle | Kind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        };
+        // Here 422 means that the agent rejected the task.
+        let status = if kind == Kind::Unfit { StatusCode::BAD_REQUEST } else { http_status(kind) };
         let is_final = !matches!(kind, Kind::Unavailable | Kind::Limit);
         Self { is_final, ..Self::new(status, message).code(kind.as_str()) }
     }

@@ -1,30 +1,23 @@
 //! Which reply a request follows, and whether it has been seen before.
-//!
-//! A chat has no id: each request just carries all that was said. So each reply leaves a note,
-//! under the reference that a question prints or else under a hash of the chat up to there.
 
 use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use parlor_hub::board::words::clip;
 use parlor_hub::board::{
-    Asking, Change, Extras, Fingerprint, Message, NoteChange, QuestionId, Refusal, RefusalKind,
-    Role, State, Status, Transcript, text_of,
+    Asking, Change, Extras, Fingerprint, Message, NoteChange, Refusal, RefusalKind, Role, State,
+    Status, Transcript, text_of,
 };
 use parlor_hub::{Hub, Talk, Visit};
 use serde::Deserialize;
 
 use super::place::Place;
-use super::{Error, Request, responses};
+use super::{Error, Request, marks, responses};
 
-const REPLIES: &str = "openai-reply";
 const TRIES: &str = "openai-try";
 const THREAD_HEADERS: [&str; 2] = ["x-parlor-thread", "x-openwebui-chat-id"];
 /// How the ids of this door's messages begin.
 const OURS: &str = "openai:";
-const REFERENCE_CHARS: usize = 12;
-const KEEP_CHAT: Duration = Duration::from_secs(30 * 86_400);
-const KEEP_QUESTION: Duration = Duration::from_secs(365 * 86_400);
 /// The official clients try three times, for ten minutes each.
 const KEEP_TRY: Duration = Duration::from_secs(3_600);
 
@@ -139,12 +132,12 @@ impl Delivery<'_> {
         if let Some(previous) = previous {
             return self.follow_on(previous, None).await;
         }
-        let notes = self.visit.notes(REPLIES);
+        let notes = self.visit.notes(marks::REPLIES);
         let last_reply = self.request.earlier.last().map(|said| text_of(&said.parts));
-        let reference = last_reply.as_deref().and_then(reference_in);
+        let reference = last_reply.as_deref().and_then(marks::reference_in);
         let name = match (reference, &self.thread) {
             (Some(reference), _) => reference.to_owned(),
-            (None, None) if last_reply.is_some() => chain(self.request, false).to_string(),
+            (None, None) if last_reply.is_some() => marks::hash(self.request, false).to_string(),
             (None, _) => return self.start().await,
         };
         if let Some(note) = notes.note(&name).await?
@@ -254,56 +247,8 @@ fn place_of(transcript: &Transcript, id: &str) -> Option<u64> {
     said.map(|said| said.seq)
 }
 
-/// What a question prints, to be found again by.
-pub fn reference(question: QuestionId) -> String {
-    let whole = Fingerprint::of(&question).to_string();
-    whole[whole.len() - REFERENCE_CHARS..].to_owned()
-}
-
-fn reference_in(reply: &str) -> Option<&str> {
-    let reference = reply.trim_end().strip_suffix(')')?.rsplit_once("(ref ")?.1;
-    (reference.len() == REFERENCE_CHARS).then_some(reference)
-}
-
 /// The hash of the chat with its new messages. None if the request says its thread in another way.
 pub fn history(request: &Request, headers: &HeaderMap) -> Option<Fingerprint> {
     let is_named = request.previous.is_some() || thread_name(request, headers).is_some();
-    (!is_named).then(|| chain(request, true))
-}
-
-fn chain(request: &Request, with_new: bool) -> Fingerprint {
-    let all = request.earlier.iter().chain(request.new.iter().filter(|_| with_new));
-    all.fold(Fingerprint::of(&request.model), |before, said| {
-        let files = said.parts.iter().filter(|part| part.as_text().is_none());
-        let before = files.fold(before, |before, file| Fingerprint::of(&(before, &file.content)));
-        link(before, said.role, &text_of(&said.parts))
-    })
-}
-
-/// Front ends change the spacing of what they keep, and some put the reasoning before it.
-fn link(before: Fingerprint, role: Role, text: &str) -> Fingerprint {
-    let wrappers = [("<think>", "</think>"), ("<details type=\"reasoning\"", "</details>")];
-    let bare = wrappers
-        .iter()
-        .find_map(|(open, close)| Some(text.trim_start().strip_prefix(open)?.split_once(close)?.1));
-    let letters: String = bare.unwrap_or(text).split_whitespace().collect();
-    Fingerprint::of(&(before, role == Role::Caller, letters))
-}
-
-pub async fn note_question(
-    visit: &Visit,
-    place: &Place,
-    question: QuestionId,
-) -> Result<(), Refusal> {
-    visit.notes(REPLIES).put(&reference(question), place, Some(KEEP_QUESTION)).await
-}
-
-pub async fn note_result(
-    visit: &Visit,
-    place: &Place,
-    history: Fingerprint,
-    text: &str,
-) -> Result<(), Refusal> {
-    let name = link(history, Role::Agent, text).to_string();
-    visit.notes(REPLIES).put(&name, place, Some(KEEP_CHAT)).await
+    (!is_named).then(|| marks::hash(request, true))
 }

@@ -6,6 +6,7 @@ mod error;
 mod events;
 mod files;
 mod finding;
+mod marks;
 mod place;
 mod reply;
 mod request;

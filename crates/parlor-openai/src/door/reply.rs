@@ -12,7 +12,7 @@ use parlor_hub::{Update, Updates, Visit};
 use serde_json::{Value, json};
 
 use super::place::Place;
-use super::{Error, files, finding};
+use super::{Error, files, marks};
 
 const NOT_PASSED_ON: &str = "(The question was no longer open, so your message was not passed on.)";
 const GAP: &str = "\n\n";
@@ -214,7 +214,7 @@ impl Source {
     async fn conclude(&mut self, status: Status) -> Result<Vec<Beat>, Error> {
         let (is_result, mut words) = match &status {
             Status::Asking(asking) => {
-                let reference = finding::reference(asking.question);
+                let reference = marks::reference(asking.question);
                 (false, format!("{}{GAP}(ref {reference})", asking.prompt.as_text()))
             }
             Status::Ended { state: State::Completed, message } => {
@@ -241,13 +241,13 @@ impl Source {
         // The client may send its next message as soon as it has this reply's last word.
         match (&status, self.history) {
             (Status::Asking(asking), _) => {
-                finding::note_question(&self.visit, &self.place, asking.question).await?;
+                marks::note_question(&self.visit, &self.place, asking.question).await?;
             }
             (_, Some(history)) => {
                 for told in
                     [&text].into_iter().chain(Some(&self.streamed).filter(|it| **it != text))
                 {
-                    finding::note_result(&self.visit, &self.place, history, told).await?;
+                    marks::note_result(&self.visit, &self.place, history, told).await?;
                 }
             }
             (_, None) => {}

@@ -163,16 +163,22 @@ fn part(given: &Value) -> Result<Part, String> {
     match kind {
         "text" | "input_text" | "output_text" => text(given, "text"),
         "refusal" => text(given, "refusal"),
-        "image_url" => source(&["url", "image_url"]),
-        "input_image" => source(&["image_url"]),
+        "image_url" => source(&["url", "image_url"]).map(named),
+        "input_image" => source(&["image_url"]).map(named),
         "file" | "input_file" => source(&["file_data", "file_url"]),
         "input_audio" => {
             let format = inner["format"].as_str().unwrap_or("wav");
             let media_type = mime_guess::from_ext(format).first_raw().map(str::to_owned);
-            Ok(Part { media_type, ..source(&["data"])? })
+            Ok(Part { media_type, name: Some(format!("audio.{format}")), ..source(&["data"])? })
         }
         _ => Err(format!("There is no part of type `{}`.", clip(kind, 60))),
     }
+}
+
+/// A picture comes with no name, and programs go by the extension.
+fn named(picture: Part) -> Part {
+    let format = picture.media_type.as_deref().and_then(|it| it.split(['/', '+', ';']).nth(1));
+    Part { name: format.map(|format| format!("image.{format}")), ..picture }
 }
 
 /// A link is passed on as a link; the door fetches nothing.
