@@ -7,6 +7,7 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Transcript {
+    pub submitted_at: Timestamp,
     pub status: Status,
     /// The event that gave the status, and its time.
     pub status_seq: u64,
@@ -104,6 +105,9 @@ impl Transcript {
     }
 
     pub fn apply(&mut self, event: &Event) {
+        if matches!(event.what, What::Submitted(_)) {
+            self.submitted_at = event.at;
+        }
         if let Some((role, message)) = said(event) {
             self.history.push(Said { seq: event.seq, role, message });
         }

@@ -320,6 +320,14 @@ impl Visit {
     }
 }
 
+impl Hub {
+    /// For a door that is given only a task's id, and must choose the visit. It proves no right.
+    pub async fn agent_of(&self, task: &str) -> Result<Option<String>, Refusal> {
+        let Some(id) = TaskId::parse(task) else { return Ok(None) };
+        Ok(self.record::<Task>(Key::Task(id)).await.map_err(screen)?.map(|task| task.agent))
+    }
+}
+
 impl View {
     pub(crate) fn of(task: &Task, past: &[Event]) -> Self {
         let thread = task.thread_name.clone().unwrap_or_else(|| task.thread.to_string());

@@ -1,7 +1,11 @@
 //! The HTTP headers that repeat parts of a modern request.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parlor_net::outbound::Request;
 use serde_json::Value;
+
+use crate::protocol;
+use crate::rpc::Message;
 
 pub const VERSION: &str = "mcp-protocol-version";
 pub const SESSION: &str = "mcp-session-id";
@@ -20,6 +24,19 @@ pub fn name<'a>(method: &str, params: &'a Value) -> Option<&'a str> {
     params[field].as_str()
 }
 
+/// Makes `request` carry the message.
+pub fn carry(mut request: Request, message: Message) -> Request {
+    if let Message::Request { method, params, .. } = &message
+        && let Some(version) = params["_meta"][protocol::VERSION].as_str()
+    {
+        request = request.header(VERSION, version).header(METHOD, method.as_str());
+        if let Some(name) = name(method, params) {
+            request = request.header(NAME, encode(name));
+        }
+    }
+    request.header("accept", "application/json, text/event-stream").json(&message.into_json())
+}
+
 fn wrapped(value: &str) -> Option<&str> {
     value.strip_prefix("=?base64?")?.strip_suffix("?=")
 }
@@ -29,6 +46,13 @@ pub fn encode(value: &str) -> String {
     match is_plain && wrapped(value).is_none() {
         true => value.to_owned(),
         false => format!("=?base64?{}?=", BASE64_STANDARD.encode(value)),
+    }
+}
+
+pub fn decode(value: &str) -> Option<String> {
+    match wrapped(value) {
+        Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
+        None => Some(value.to_owned()),
     }
 }
 

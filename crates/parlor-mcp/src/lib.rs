@@ -5,9 +5,16 @@
 
 pub mod client;
 pub mod content;
+mod door;
 pub mod form;
 mod headers;
 pub mod lines;
+mod probe;
 mod protocol;
+mod relay;
 pub mod rpc;
 pub mod server;
+
+pub use door::{NAME, OWN_TOOLS, path, routes};
+pub use probe::probe;
+pub use relay::relay;

@@ -33,7 +33,10 @@ fn run(command: Command) -> Outcome {
         Command::Demo { file } => {
             return block_on(Builder::new_multi_thread(), commands::demo(file.as_deref()));
         }
-        Command::Mcp { agent } => {
+        Command::Mcp { agent: None } => {
+            return block_on(Builder::new_current_thread(), commands::mcp_door());
+        }
+        Command::Mcp { agent: Some(agent) } => {
             return block_on(Builder::new_current_thread(), commands::desk(&agent));
         }
         Command::Probe(args) => {

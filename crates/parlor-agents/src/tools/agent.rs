@@ -16,6 +16,7 @@ use super::server::Server;
 use super::{Output, Pool, ToolServer, misconfigured, recorded, remote_task};
 
 const KEY: &str = "call";
+const MOST_RESOURCES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct McpAgent {
@@ -61,7 +62,34 @@ impl Running {
         let arguments = self.settings.arguments(tool, &turn.frame.parts);
         let arguments = arguments.map_err(|why| Report::Reject { message: Some(why) })?;
         let call = Call { server, turn, key: KEY, tool, arguments, is_agent: true };
-        recorded(turn, "remote", KEY, &tool.name, &call.arguments, call.run()).await
+        let output = recorded(turn, "remote", KEY, &tool.name, &call.arguments, call.run()).await?;
+        self.with_resources(output).await
+    }
+
+    /// A link to one of the server's resources is of no use to our caller, so it is read.
+    async fn with_resources(&self, mut output: Output) -> Result<Output, Report> {
+        let mut reads = 0..MOST_RESOURCES;
+        for link in std::mem::take(&mut output.parts) {
+            let read = match &link.content {
+                Content::Url(uri) if !uri.starts_with("http") && reads.next().is_some() => {
+                    Some(self.server.read_resource(uri).await?).filter(|read| !read.failed)
+                }
+                _ => None,
+            };
+            let Some(read) = read else {
+                output.parts.push(link);
+                continue;
+            };
+            output.parts.extend(read.parts.into_iter().map(|mut file| {
+                if let Content::Text(text) = file.content {
+                    file.content = Content::Bytes(text.into_bytes());
+                }
+                file.name.clone_from(&link.name);
+                file.media_type = file.media_type.or_else(|| link.media_type.clone());
+                file
+            }));
+        }
+        Ok(output)
     }
 }
 

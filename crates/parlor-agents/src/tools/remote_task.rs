@@ -62,13 +62,14 @@ impl Call<'_> {
             match (task["inputRequests"].as_object(), task["statusMessage"].as_str()) {
                 // The server may go on showing a question for a while after it has the answer.
                 (Some(requests), _) if task["inputRequests"] != answered => {
-                    let (responses, _) = self.answer_all(key, requests).await?;
+                    let (responses, given) = self.answer_all(key, requests).await?;
+                    if given.iter().any(|given| given.result["action"] == "cancel") {
+                        return Ok(self.abandon(id, "Nobody answered its question in time.").await);
+                    }
                     let update = json!({"taskId": id, "inputResponses": responses});
                     match self.server.request("tasks/update", &update).await {
                         Err(Error::Refused(error)) if error.code != INTERNAL_ERROR => {
-                            let _ =
-                                self.server.request("tasks/cancel", &json!({"taskId": id})).await;
-                            return Ok(Output::failure(self.server.redact(&error.to_string())));
+                            return Ok(self.abandon(id, &error.to_string()).await);
                         }
                         sent => sent.map_err(|error| self.server.unavailable(&error))?,
                     };
@@ -93,6 +94,11 @@ impl Call<'_> {
             self.turn.await_remote(&format!("{waits}{waited}"), &words, wait).await?;
             waited += 1;
         }
+    }
+
+    async fn abandon(&self, id: &str, why: &str) -> Output {
+        let _ = self.server.request("tasks/cancel", &json!({"taskId": id})).await;
+        Output::failure(self.server.redact(why))
     }
 
     fn ending(&self, task: &Value) -> Option<Output> {

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::switchboard::Switchboard;
 use super::{Error, Link, Wire};
+use crate::headers;
 use crate::lines::LARGEST_MESSAGE;
 use crate::rpc::{self, Message};
-use crate::{headers, protocol};
 
 /// A call may be silent for as long as a person takes to answer. Its caller keeps the time.
 const NO_HURRY: Duration = Duration::from_secs(30 * 86_400);
@@ -58,17 +58,7 @@ impl Http {
     }
 
     fn post(&self, message: Message) -> Request {
-        let mut request = self.request(Method::POST);
-        if let Message::Request { method, params, .. } = &message
-            && let Some(version) = params["_meta"][protocol::VERSION].as_str()
-        {
-            request = request.header(headers::VERSION, version);
-            request = request.header(headers::METHOD, method.as_str());
-            if let Some(name) = headers::name(method, params) {
-                request = request.header(headers::NAME, headers::encode(name).as_str());
-            }
-        }
-        request.header("accept", "application/json, text/event-stream").json(&message.into_json())
+        headers::carry(self.request(Method::POST), message)
     }
 
     /// Sends a notification, or a reply to the server's own request.

@@ -8,8 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
 pub use peer::Peer;
+pub(crate) use peer::unsupported;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
+pub(crate) use stdio::serve;
 pub use stdio::serve_stdio;
 use tokio::sync::mpsc;
 

@@ -68,11 +68,11 @@ pub enum Command {
         #[arg(long, value_name = "ADDR")]
         listen: Option<String>,
     },
-    /// Put a coding harness on the board, as an MCP server on stdin and stdout
+    /// Serve MCP on stdin and stdout: the hub's agents as tools or, with --as, a place on the board
     Mcp {
         /// The agent that the harness will be. Its kind must be `worker`
         #[arg(long = "as", value_name = "AGENT")]
-        agent: String,
+        agent: Option<String>,
     },
     /// Report what a stranger speaks, and what it gets wrong. It needs no hub
     Probe(Probe),

@@ -9,6 +9,7 @@ mod input;
 mod keeping;
 mod keys;
 mod lists;
+mod mcp_door;
 mod probe;
 mod question;
 mod results;
@@ -26,6 +27,7 @@ use parlor_wire::{Action, RetryOptions};
 
 pub use self::demo::demo;
 pub use self::desk::desk;
+pub use self::mcp_door::mcp_door;
 pub use self::probe::probe;
 pub use self::script::{is_in_turn, script};
 use crate::args::OperatorCommand as Command;

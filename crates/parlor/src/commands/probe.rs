@@ -16,8 +16,10 @@ type Probing<'a> = LocalBoxFuture<'a, Result<Findings, String>>;
 /// Takes the text to send, if a task is to be started.
 type Prober = for<'a> fn(&'a Remote, Option<&'a str>) -> Probing<'a>;
 
-const PROBES: &[(&str, Prober)] =
-    &[("A2A", |remote, send| parlor_a2a::probe(remote, send).boxed_local())];
+const PROBES: &[(&str, Prober)] = &[
+    ("A2A", |remote, send| parlor_a2a::probe(remote, send).boxed_local()),
+    ("MCP", |remote, send| parlor_mcp::probe(remote, send).boxed_local()),
+];
 
 pub async fn probe(args: Probe) -> Outcome {
     let remote = args.reach.remote(&args.url)?;

@@ -56,6 +56,10 @@ fn role(name: &str, kind_name: String, kind: &Kind, table: &Table<'_>) -> Result
     let door_names: Vec<&str> = DOORS.iter().map(|door| door.name).collect();
     let doors =
         table.list("doors", |door| values::one_of("door", door, &door_names))?.unwrap_or_default();
+    if parlor_mcp::OWN_TOOLS.contains(&name) && doors.iter().any(|door| door == parlor_mcp::NAME) {
+        let message = format!("The MCP door has its own tool named `{name}`; rename the agent");
+        return Err(table.error("doors", &message));
+    }
     let doors = DOORS.iter().filter(|door| doors.iter().any(|listed| listed == door.name));
     let (description, media): (&str, &[&str]) = match kind {
         Kind::Demo { .. } => {

@@ -80,7 +80,7 @@ pub(super) fn agent(table: &Table<'_>, top: &Table<'_>) -> Result<Kind, Error> {
         transport: transport(table, top)?,
         tools: Patterns::everything(),
         prompts: Patterns::default(),
-        resources: Patterns::default(),
+        resources: Patterns::everything(),
         idempotent: table.flag("idempotent")?.map(all_or_none),
         // The agent's own `timeout` ends the turn.
         timeout: Duration::from_secs(365 * 86_400),

@@ -54,6 +54,12 @@ pub const DOORS: &[Door] = &[
         courier: None,
     },
     Door {
+        name: parlor_mcp::NAME,
+        path: parlor_mcp::path,
+        routes: parlor_mcp::routes,
+        courier: None,
+    },
+    Door {
         name: parlor_openai::NAME,
         path: parlor_openai::path,
         routes: parlor_openai::routes,
