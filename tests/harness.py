@@ -58,7 +58,7 @@ class Hub:
 
     def configure(self, config, server=""):
         """Writes parlor.toml. `server` holds more keys for its [server] table."""
-        listen = self.url.removeprefix("http://")
+        listen = self.url.partition("://")[2]
         server += f'\nboard = "{self.board}"' if self.board else ""
         self.write(
             "parlor.toml", f'[server]\nlisten = "{listen}"\n{server}\n{textwrap.dedent(config)}'

@@ -6,6 +6,8 @@ import socket
 import subprocess
 import threading
 
+import h2.connection
+import h2.events
 import httpx
 import pytest
 from access import AFAR, FLEET, client, knock, make_key, message, rpc, started, submit
@@ -296,3 +298,35 @@ def test_a_reader_that_stops_is_dropped_and_can_resume_and_a_quiet_stream_stays(
     with owner.stream("GET", "/api/v1/stream", headers={"Last-Event-ID": cursor}) as resumed:
         seen = (event.get("task") for _, event in stream(resumed))
         assert all(task in seen for task in tasks)
+
+
+def test_a_stream_that_is_left_unread_on_http2_is_given_up_alone(hub):
+    hub.start(FLEET + "[callers]\nstreams = 1", 'patience = "1s"')
+    token = make_key(hub, "acme")
+    # The hub closes idle connections just as soon, so none is kept.
+    caller, peer = client(hub, token, {"Connection": "close"}), h2.connection.H2Connection()
+    task = submit(caller, "painter", text="x" * 200_000).json()["id"]
+
+    def get(number, path):
+        target = {":method": "GET", ":scheme": "http", ":authority": "localhost", ":path": path}
+        peer.send_headers(number, [*target.items(), ("authorization", f"Bearer {token}")], True)
+
+    def read_until(connection, kind, number):
+        while True:
+            connection.sendall(peer.data_to_send())
+            received = connection.recv(1 << 16)
+            assert received, "the whole connection was closed"
+            for event in peer.receive_data(received):
+                if isinstance(event, kind) and event.stream_id == number:
+                    return event
+
+    with connect(hub) as connection:
+        peer.initiate_connection()
+        peer.increment_flow_control_window(1 << 24)
+        get(1, f"/api/v1/tasks/{task}/stream")
+        read_until(connection, h2.events.ResponseReceived, 1)
+        until(lambda: "result" in knock(caller).json(), "its one stream to be given back")
+        get(3, "/healthz")
+        read_until(connection, h2.events.StreamEnded, 3)
+        peer.increment_flow_control_window(1 << 24, 1)
+        read_until(connection, h2.events.StreamReset, 1)

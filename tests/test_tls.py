@@ -95,7 +95,6 @@ def test_a_clients_certificate_names_the_caller(hub):
 
     # The connection that `acme` has open must not outlast the trust in its signer.
     tls = f'tls = {{ cert = "hub.pem", key = "hub.key" }}\n{afar}'
-    hub.url = hub.url.replace("https:", "http:")
     hub.configure(FLEET + table("partners", "unknown") + staff_table, tls)
     hub.post("/reload")
     assert "no longer trusted" in knock(acme).text
