@@ -1,6 +1,7 @@
 //! Serving HTTP/1 and HTTP/2 on one port, with or without TLS, to a bounded number of peers.
 
 mod activity;
+mod relay;
 mod socket;
 
 use std::convert::Infallible;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use activity::Activity;
 use axum::Router;
 use axum::body::Body;
-use axum::http::{HeaderValue, Request, header};
+use axum::http::{HeaderValue, Request, Version, header};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -111,9 +112,12 @@ impl Connection {
         let activity = Arc::new(Activity::new());
         let socket = Socket::new(stream, patience, activity.clone(), place);
         let service = service_fn(|request: Request<Incoming>| {
-            let (request, busy) = (label(request, &peer, is_surplus), activity.begin());
-            let response = router.clone().oneshot(request);
-            async move { Ok::<_, Infallible>(response.await?.map(|body| busy.until_sent(body))) }
+            let (is_shared, busy) = (request.version() == Version::HTTP_2, activity.begin());
+            let response = router.clone().oneshot(label(request, &peer, is_surplus));
+            let send = move |body| {
+                busy.until_sent(if is_shared { relay::relayed(body, patience) } else { body })
+            };
+            async move { Ok::<_, Infallible>(response.await?.map(send)) }
         });
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder.http1().max_buf_size(HEAD_BYTES as usize).keep_alive(!is_surplus);
