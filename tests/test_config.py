@@ -152,9 +152,9 @@ def test_init_writes_a_file_that_is_valid_with_every_example_in_it(hub):
     config = hub.folder / "parlor.toml"
     assert "1 agent." in hub.run("check").stdout
     examples = re.sub(r"(?m)^# (\[|\w+ = )", r"\1", config.read_text())
-    # `check` connects to each webhook.
-    config.write_text(examples.replace("https://example.com", hub.url))
-    assert "4 agents, 1 schedule, 1 notifier" in hub.run("check").stdout
+    # `check` connects to each webhook and model.
+    config.write_text(re.sub(r'(?m)^url = "[^"]*"', f'url = "{hub.url}"', examples))
+    assert "5 agents, 1 schedule, 1 notifier" in hub.run("check").stdout
     config.write_text(DEMO)
     assert "already exists" in hub.run("init", status=1).stderr
     assert config.read_text() == DEMO
