@@ -82,6 +82,8 @@ pub enum Command {
     },
     /// All of them, or none.
     Notes(Vec<NoteChange>),
+    /// The same, for notes that are to be deleted with this task.
+    NotesOf(TaskId, Vec<NoteChange>),
     Subscribe(TaskId, Subscribe),
     Unsubscribe(TaskId, String),
     /// How the attempt that [`crate::Effect::Carry`] asked for went.

@@ -66,7 +66,7 @@ pub use reports::PendingReply;
 pub use runner::{Connection, Order, RunnerSpec};
 pub use schedules::Timing;
 pub use settings::{Setting, Settings};
-pub use show::error as wire_error;
+pub use show::{error as wire_error, parts as shown_parts, stored_part};
 pub use status::http_status;
 use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;

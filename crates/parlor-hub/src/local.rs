@@ -146,6 +146,12 @@ impl LocalTurn {
         self.command(Command::Subscribe(self.id.task, order)).await.map(drop)
     }
 
+    /// What came with the request at the root of the task's tree.
+    pub async fn root_metadata(&self) -> Result<serde_json::Map<String, Value>, Report> {
+        let read = || async { self.hub.request(self.hub.task(self.id.task).await?.root()).await };
+        Ok(self.hub.patiently(read).await.map_err(failed)?.metadata)
+    }
+
     /// What the agent keeps from one task of this thread to the next.
     pub fn thread_notes(&self, space: &str) -> Notes {
         let thread = ThreadId::parse(&self.frame.thread);

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use parlor_board::{Command, Fingerprint, Key, Note, NoteChange, Refusal, RefusalKind, Scope};
+use parlor_board::{
+    Command, Fingerprint, Key, Note, NoteChange, Refusal, RefusalKind, Scope, TaskId,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -28,6 +30,15 @@ impl Hub {
     /// All of them, or none.
     pub async fn change_notes(&self, changes: Vec<NoteChange>) -> Result<(), Refusal> {
         self.decide(Command::Notes(changes)).await.map(drop).map_err(screen)
+    }
+
+    /// The same, for notes of a wider scope that are to be deleted with this task.
+    pub async fn change_notes_of(
+        &self,
+        task: TaskId,
+        changes: Vec<NoteChange>,
+    ) -> Result<(), Refusal> {
+        self.decide(Command::NotesOf(task, changes)).await.map(drop).map_err(screen)
     }
 }
 

@@ -128,6 +128,7 @@ fn apply(tx: &mut Tx<'_>, command: &Command) -> Ruling<Outcome> {
         Command::Present(runners) => nodes::present(tx, runners.as_deref())?,
         Command::Bookmark { name, place } => nodes::bookmark(tx, name, *place)?,
         Command::Notes(changes) => notes::change(tx, changes, None)?,
+        Command::NotesOf(task, changes) => notes::change(tx, changes, Some(tx.task(*task)?.id))?,
         Command::Subscribe(task, order) => subscriptions::subscribe(tx, *task, order)?,
         Command::Unsubscribe(task, name) => subscriptions::unsubscribe(tx, *task, name)?,
         Command::Carried(report) => subscriptions::carried(tx, report)?,

@@ -28,7 +28,7 @@ pub fn error(refusal: &Refusal) -> wire::Error {
     wire::Error { code, message: refusal.message.clone(), hint: refusal.hint.clone() }
 }
 
-pub(crate) fn stored_part(part: wire::Part) -> Part {
+pub fn stored_part(part: wire::Part) -> Part {
     let content = match part.content {
         wire::Content::Text(text) => Content::Text(text),
         wire::Content::Data(data) => Content::Data(data),
@@ -39,7 +39,7 @@ pub(crate) fn stored_part(part: wire::Part) -> Part {
     Part { media_type: part.media_type, name: part.name, ..Part::new(content) }
 }
 
-pub(crate) fn parts(parts: Vec<Part>) -> Vec<wire::Part> {
+pub fn parts(parts: Vec<Part>) -> Vec<wire::Part> {
     let part = |part: Part| {
         let mut shown = wire::Part::new(match part.content {
             Content::Text(text) => wire::Content::Text(text),

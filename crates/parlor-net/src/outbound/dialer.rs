@@ -29,7 +29,7 @@ pub type Connection = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 pub(super) struct Dialer {
     ca: Certificates,
     identity: Option<Identity>,
-    screen: Option<Screen>,
+    pub screen: Option<Screen>,
     tls: OnceLock<Result<ClientConfig, Error>>,
     plain: OnceLock<Result<reqwest::Client, Error>>,
     secure: OnceLock<Result<reqwest::Client, Error>>,

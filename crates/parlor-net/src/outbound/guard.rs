@@ -56,6 +56,14 @@ impl Guard {
         found.map_err(|_| Error::unreachable(url, "looking up its name took too long"))?.map(drop)
     }
 
+    /// Whether the operator listed the URL's own host, or a network that holds its number.
+    pub fn lists(&self, url: &Url) -> bool {
+        Origin::of(url).is_some_and(|Origin { host, port, .. }| {
+            let covers = |allowed: &Allowed| host.parse().is_ok_and(|it| allowed.covers(it));
+            self.screen.0.iter().any(|allowed| allowed.names(host, port) || covers(allowed))
+        })
+    }
+
     /// Numbers are judged here, since no resolver sees them.
     pub(super) fn dialer(&self, url: &Url) -> Result<&Dialer, Error> {
         let Origin { host, port, .. } = Origin::required(url)?;

@@ -11,6 +11,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use url::Url;
 
 use super::dialer::Dialer;
+use super::guard::Screen;
 use super::oauth::Token;
 use super::{Connection, Credentials, Error, Guard, Request, is_same_origin, name};
 
@@ -27,13 +28,28 @@ struct Inner {
     credentials: Credentials,
     guard: Guard,
     dialer: Dialer,
+    to_issuer: Dialer,
     token: Mutex<Option<Token>>,
     /// Lets one caller fetch a token for all.
     fetching: tokio::sync::Mutex<()>,
 }
 
 impl Remote {
-    pub fn new(mut url: Url, mut credentials: Credentials, guard: Guard) -> Self {
+    pub fn new(url: Url, credentials: Credentials, guard: Guard) -> Self {
+        Self::behind(None, url, credentials, guard)
+    }
+
+    /// For a known stranger whose address was looked up, and so has to pass the guard itself.
+    pub fn discovered(url: Url, credentials: Credentials, guard: Guard) -> Result<Self, Error> {
+        Ok(Self::behind(guard.dialer(&url)?.screen.clone(), url, credentials, guard))
+    }
+
+    fn behind(
+        screen: Option<Screen>,
+        mut url: Url,
+        mut credentials: Credentials,
+        guard: Guard,
+    ) -> Self {
         let login = take_login(&mut url);
         if let Some((user, password)) = &login {
             let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
@@ -43,7 +59,8 @@ impl Remote {
         }
         credentials.headers.values_mut().for_each(|value| value.set_sensitive(true));
         Self(Arc::new(Inner {
-            dialer: Dialer::new(credentials.ca.clone(), credentials.identity.clone(), None),
+            dialer: Dialer::new(credentials.ca.clone(), credentials.identity.clone(), screen),
+            to_issuer: Dialer::new(credentials.ca.clone(), credentials.identity.clone(), None),
             guard: guard.trusting(&credentials.ca),
             token: Mutex::default(),
             fetching: tokio::sync::Mutex::default(),
@@ -101,12 +118,13 @@ impl Remote {
             return Ok(HeaderMap::new());
         }
         let mut headers = self.0.credentials.headers.clone();
+        crate::trace::add_to(&mut headers);
         if let Some(oauth) = &self.0.credentials.oauth {
             let _alone = self.0.fetching.lock().await;
             let fresh = self.token().clone().filter(|token| Instant::now() < token.renew_at);
             let token = match fresh {
                 Some(token) => token,
-                None => oauth.fetch(&self.0.dialer).await?,
+                None => oauth.fetch(&self.0.to_issuer).await?,
             };
             headers.insert(AUTHORIZATION, token.header.clone());
             *self.token() = Some(token);

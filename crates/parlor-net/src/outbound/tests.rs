@@ -118,6 +118,9 @@ async fn a_name_that_resolves_to_a_private_address_is_refused_unless_allowed() {
     for url in [server.url.clone(), server.by_name()] {
         let error = Guard::default().get(url.clone()).send().await.unwrap_err();
         assert!(error.kind == ErrorKind::Forbidden && error.never_sent(), "{error}");
+        let found = Remote::discovered(url.clone(), Credentials::default(), Guard::default());
+        let sent = async { found?.get(url.clone()).send().await }.await;
+        assert_eq!(sent.unwrap_err().kind, ErrorKind::Forbidden);
         assert_eq!(Guard::default().check(&url).await.unwrap_err().kind, ErrorKind::Forbidden);
         assert_eq!(elsewhere.connect(&url, &[]).await.unwrap_err().kind, ErrorKind::Forbidden);
     }

@@ -4,6 +4,7 @@ mod a2a;
 mod access;
 mod acp;
 mod agents;
+mod amtp;
 mod auth;
 mod kinds;
 mod llm;
@@ -86,6 +87,7 @@ impl Config {
             "agents",
             "models",
             "tools",
+            "peers",
             "schedules",
             "notify",
         ])?;
@@ -100,6 +102,8 @@ impl Config {
             );
             return Err(Error(message));
         }
+        let mut settings = Settings::default();
+        settings.insert(amtp::post(&top)?);
         Ok(Self {
             server: server::read(&top, &agents)?,
             access: access::read(&top, &names)?,
@@ -109,7 +113,7 @@ impl Config {
             tools: tools::all(&top)?,
             schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,
             notifiers: each(&top.named_tables("notify")?, |_, table| notifiers::read(table, &top))?,
-            settings: Settings::default(),
+            settings,
             agents,
             folder: source.folder.clone(),
         })

@@ -37,7 +37,7 @@ pub(super) fn guard(top: &Table<'_>) -> Result<Guard, Error> {
     Ok(Guard::new(top.table("server")?.list("allow_private", str::parse)?.unwrap_or_default()))
 }
 
-fn credentials(table: &Table<'_>) -> Result<Credentials, Error> {
+pub(super) fn credentials(table: &Table<'_>) -> Result<Credentials, Error> {
     let (headers, oauth) = (headers(table)?, oauth(table)?);
     if oauth.is_some() && headers.contains_key(AUTHORIZATION) {
         let message =

@@ -67,6 +67,8 @@ pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<
         "lease",
         "drain",
         "max_body",
+        "domain",
+        "dns",
         "allow_private",
         "retention",
         "audit_retention",

@@ -46,6 +46,7 @@ pub fn check(config: Option<&Path>) -> Result<(), Error> {
         return Err(config::Error(faults.join("\n")).into());
     }
     super::check_access::check_access(&config)?;
+    super::check_mail::check_mail(&config)?;
     super::check_models::check_models(&config)?;
     super::check_strangers::check_strangers(&config)?;
     super::check_tools::check_tools(&config, &path)?;

@@ -3,6 +3,7 @@
 mod backup;
 mod check;
 mod check_access;
+mod check_mail;
 mod check_models;
 mod check_strangers;
 mod check_tools;
@@ -64,6 +65,12 @@ pub const DOORS: &[Door] = &[
         path: parlor_openai::path,
         routes: parlor_openai::routes,
         courier: None,
+    },
+    Door {
+        name: parlor_amtp::NAME,
+        path: parlor_amtp::path,
+        routes: parlor_amtp::routes,
+        courier: Some(parlor_amtp::courier),
     },
 ];
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use parlor_amtp::Post;
 use parlor_board::{Refusal, RefusalKind};
 use parlor_wire::Reloaded;
 
@@ -62,6 +63,8 @@ fn read(
         (new.access != old.access).then(|| "Changed who may call, or the limits.".to_owned()),
     );
     changes.extend((new.server != old.server).then(|| "Changed [server].".to_owned()));
+    let is_mail_same = old.settings.get::<Post>() == new.settings.get::<Post>();
+    changes.extend((!is_mail_same).then(|| "Changed the settings for mail.".to_owned()));
     changes.extend(differences("agents", &old.agents, &new.agents));
     changes.extend(differences("schedules", &old.schedules, &new.schedules));
     changes.extend(differences("notify", &old.notifiers, &new.notifiers));

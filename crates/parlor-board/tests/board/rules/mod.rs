@@ -4,6 +4,7 @@ mod answers;
 mod budgets;
 mod callers;
 mod holds;
+mod keeping;
 mod notices;
 mod operating;
 mod parking;
