@@ -28,7 +28,9 @@ pub(super) fn subscribe(tx: &mut Tx<'_>, id: TaskId, order: &Subscribe) -> Rulin
         return Err(RefusalKind::Limit.because(words).into());
     }
     let (key, now) = (Key::Subscription(id, order.name.clone()), tx.now);
-    if let Some(known) = tx.edit::<Subscription>(&key)? {
+    if tx.task(id)?.subscriptions.contains(&order.name)
+        && let Some(known) = tx.edit::<Subscription>(&key)?
+    {
         known.order = order.clone();
         return Ok(());
     }

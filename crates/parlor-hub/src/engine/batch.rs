@@ -118,8 +118,18 @@ impl<'a> Batch<'a> {
 
     /// The outer error is the store's, and fails the batch. A damaged record fails only its command.
     pub async fn decide(&mut self, command: &Command) -> Result<Result<Outcome, Refusal>, Error> {
+        // Each try draws the same ids, or a rule that reads under a new one would load for ever.
+        let mut drawn = Vec::new();
         loop {
-            let (records, random) = (&self.overlay, &mut random);
+            let mut draws = 0;
+            let mut repeatable = || {
+                if draws == drawn.len() {
+                    drawn.push(random());
+                }
+                draws += 1;
+                drawn[draws - 1]
+            };
+            let (records, random) = (&self.overlay, &mut repeatable);
             match decide(Context { records, rules: self.rules, now: self.now, random }, command) {
                 Ok(decision) => return Ok(Ok(self.take_in(decision))),
                 Err(Halt::Refused(refusal)) => return Ok(Err(refusal)),
