@@ -52,4 +52,5 @@ for line in sys.stdin:
         case "tools/list":
             send(id=message["id"], result={"tools": [{"name": "work"}]})
         case "tools/call":
+            Path("meta.json").write_text(json.dumps(message["params"]["_meta"]))
             send(id=message["id"], result={"content": work()})

@@ -215,7 +215,9 @@ def test_a_call_that_the_hub_died_in_is_not_repeated_unasked(hub):
 def test_check_tries_each_server(hub):
     (hub.folder / "workspace").mkdir()
     hub.configure(
-        '[agents.demo]\nkind = "demo"\n'
+        f'[models.m]\nurl = "http://127.0.0.1:{free_port()}/v1"\nmodel = "m"\n'
+        + '[agents.a]\nkind = "llm"\nmodel = "m"\ntools = ["wide"]\n'
+        + 'approve = ["wide.edit_*", "wide.wirte_file"]\n'
         + filesystem("safe", "./workspace")
         + 'allow = ["read_*", "wirte_file"]\n'
         + filesystem("wide", ".")
@@ -227,6 +229,8 @@ def test_check_tries_each_server(hub):
     assert "[tools.new] is modern, on MCP 2026-07-28: 8 tools, 1 prompt, 2 resources" in said
     assert "`wirte_file` in `allow` matches nothing. Did you mean `write_file`?" in said
     assert "warning: [tools.wide] is given the folder `.`, which holds the configuration" in said
+    assert said.count("`approve` matches nothing. Did you mean `wide.write_file`?") == 1
+    assert "edit_*" not in said
     assert said.count("holds the configuration") == 1
     assert "warning: [tools.away] cannot be used" in said
 
@@ -246,3 +250,22 @@ def test_check_tries_each_server(hub):
 def test_check_refuses_what_cannot_work(hub, config, said):
     hub.configure(config)
     assert said in hub.run("check", status=2).stderr
+
+
+def test_probe_says_what_a_server_speaks(hub):
+    def probe(argv):
+        found = hub.json("probe", serve(hub, *argv)[0])
+        [mcp] = [each for each in found if each["protocol"] == "mcp"]
+        assert mcp["faults"] == []
+        return {fact["name"]: fact["value"] for fact in mcp["facts"]}, mcp["warnings"]
+
+    facts, warnings = probe(modern_argv(hub.folder))
+    assert (facts["versions"], facts["prompts"], warnings) == (
+        "2026-07-28, 2025-11-25",
+        "review",
+        [],
+    )
+    facts, warnings = probe(LEGACY)
+    assert facts["versions"] == "2025-11-25" and "get-sum" in facts["tools"]
+    assert warnings == ["It gives no description of 2 tools."]
+    assert calls(hub.folder) == []

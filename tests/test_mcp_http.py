@@ -1,15 +1,17 @@
 """The MCP door on the wire: bad input, broken calls, access, and what no official client speaks."""
 
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from harness import PATIENCE, until
+from harness import PATIENCE, ROOT, until
 from issuer import Issuer
 from mcp.client.auth.utils import extract_resource_metadata_from_www_auth
 from mcp.shared.auth import ProtectedResourceMetadata
 from mcp_clients import python, stdio
+from mcp_servers import command
 from mcp_types import CallToolResult
 from shell_agents import start_script
 
@@ -240,3 +242,12 @@ def test_oauth_is_advertised_when_it_is_configured(hub):
         assert result(hub, "tools/call", CALL, key=issuer.token(scope="agents"))["content"]
         elsewhere = issuer.token(scope="agents", aud="https://other.test")
         assert post(hub, elsewhere, **modern("tools/list")).status_code == 401
+
+
+def test_a_trace_goes_in_at_the_door_and_out_with_a_tool_call(hub):
+    odd = command(sys.executable, ROOT / "tests/mcp_odd.py", "none")
+    hub.start(f'[agents.odd]\nkind = "mcp"\ndoors = ["mcp"]\n{odd}')
+    meta = {"traceparent": f"00-{'4b' * 16}-{'0f' * 8}-01"}
+    call = {"name": "odd", "arguments": {"message": "go"}, "_meta": meta}
+    assert not post(hub, json=legacy("tools/call", call)).json()["result"]["isError"]
+    assert json.loads(hub.lines("meta.json")[0])["traceparent"].startswith(f"00-{'4b' * 16}-")

@@ -38,7 +38,7 @@ def results(hub, scripted, *tools):
 def test_prompts_and_resources_of_both_eras(hub, model):
     secret = 'env = { SERVICE_TOKEN = "hunter2!", REGION = "the-north" }\n'
     start(hub, model, modern("new", hub.folder) + everything("old") + secret, ["new", "old"])
-    style, review, unknown, document, weather, variables = results(
+    style, review, unknown, document, weather, simple, variables = results(
         hub,
         model,
         tool("new__read_resource", uri="notes://style"),
@@ -46,10 +46,12 @@ def test_prompts_and_resources_of_both_eras(hub, model):
         tool("new__read_resource", uri="notes://nothing"),
         tool("old__read_resource", uri="demo://resource/dynamic/text/3"),
         tool("old__get_prompt", name="args-prompt", arguments={"city": "Oslo"}),
+        tool("old__get_prompt", name="simple-prompt", arguments=None),
         tool("old__get-env"),
     )
     assert (style, review) == ("Use short words.", "Review otters harshly.")
     assert "notes://nothing" in unknown and "Resource 3" in document and "Oslo" in weather
+    assert "simple prompt" in simple
     assert "the-north" in variables and "hunter2!" not in variables
     offered = model.requests[0].tools
     assert "vault://{name}" in offered["new__read_resource"]["description"]
@@ -114,13 +116,17 @@ def test_a_question_that_could_be_another_callers_goes_to_operators(hub, model):
         if request.results
         else calls(tool(request.said("user")[-1].split()[-1]))
     )
+    hesitation = hub.write("hesitate", "")
     with python(f"{hub.url}/mcp") as call:
-        slow = call("helper", message="old__dawdle", wait=0)["structuredContent"]["task"]
-        until(lambda: counted(hub.folder))
         asking = call("helper", message="old__paint", wait=0)["structuredContent"]["task"]
+        until(lambda: counted(hub.folder))
+        slow = call("helper", message="old__dawdle", wait=0)["structuredContent"]["task"]
+        until(lambda: "dawdle" in counted(hub.folder))
+    hesitation.unlink()
     [question] = until(lambda: hub.json("inbox"))
     assert question["to"] == "operators"
-    hub.answer(question["id"], "blue")
     hub.write("release", "")
+    until(lambda: "dawdled" in counted(hub.folder))
+    hub.answer(question["id"], "blue")
     said = [hub.run("wait", task).stdout.strip() for task in [slow, asking]]
     assert said == ["dawdled", "painted blue"]

@@ -23,6 +23,7 @@ function build() {
   // It does not tie its question to the call, so over HTTP that goes on the session's own stream.
   server.registerTool("paint", {}, async ({ signal }) => {
     note("paint");
+    while (existsSync("hesitate")) await sleep(20);
     signal.addEventListener("abort", () => note("paint cancelled"));
     const impatience = new AbortController();
     if (!existsSync("enough")) appears("enough").then(() => impatience.abort());
@@ -36,6 +37,7 @@ function build() {
   server.registerTool("dawdle", {}, async () => {
     note("dawdle");
     await appears("release");
+    setImmediate(() => note("dawdled"));
     return said("dawdled");
   });
   return server;

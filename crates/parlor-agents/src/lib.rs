@@ -22,7 +22,9 @@ use parlor_hub::{Hub, Setting, local};
 pub use process::{Exit, Launcher, Piped, Program, supervise_if_asked};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-pub use tools::{McpAgent, Output, Patterns, Tool, ToolServer, Toolbox, Transport, check_tools};
+pub use tools::{
+    Findings, McpAgent, Output, Patterns, Tool, ToolServer, Toolbox, Transport, check_tools,
+};
 
 /// Turns at once, for an agent with no `concurrency`: few if each is a process.
 const COMMAND_SLOTS: u32 = 8;

@@ -141,6 +141,13 @@ impl Visit {
         self.try_converse(talk, message, extras).await.map_err(screen)
     }
 
+    /// For a protocol that carries `traceparent` in its messages.
+    pub fn trace_from(&mut self, traceparent: &str) {
+        if let Some(trace) = parlor_board::Trace::parse(traceparent) {
+            self.pass.terms.trace = Some(trace);
+        }
+    }
+
     pub fn agent(&self) -> &str {
         &self.agent
     }

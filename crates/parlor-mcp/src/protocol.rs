@@ -13,6 +13,8 @@ pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 pub const TASKS: &str = "io.modelcontextprotocol/tasks";
+/// The same in `_meta` as in a header.
+pub const TRACE: &str = "traceparent";
 
 pub fn legacy(version: &str) -> Option<&'static str> {
     LEGACY.into_iter().find(|known| *known == version)

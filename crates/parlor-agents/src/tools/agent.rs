@@ -11,7 +11,7 @@ use parlor_wire::frames::Report;
 use parlor_wire::{Content, Part, text_of};
 use serde_json::{Value, json};
 
-use super::call::{Call, check_arguments};
+use super::call::{Call, checked};
 use super::server::Server;
 use super::{Output, Pool, ToolServer, misconfigured, recorded, remote_task};
 
@@ -155,7 +155,7 @@ impl McpAgent {
                 }
             },
         }
-        check_arguments(&tool.schema, &arguments).map(|()| arguments)
+        checked(&tool.schema, arguments)
     }
 }
 

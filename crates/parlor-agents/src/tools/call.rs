@@ -21,7 +21,7 @@ use super::server::Server;
 
 const MOST_ROUNDS: usize = 200;
 /// How often one turn begins a call again before it counts as a failed attempt.
-const MOST_REPEATS: u32 = 2;
+const MOST_REPEATS: u32 = 1;
 const PROGRESS_GAP: Duration = Duration::from_millis(250);
 
 pub(super) struct Call<'a> {
@@ -195,8 +195,7 @@ impl Call<'_> {
         let Some(exchange) = self.server.take(self.turn.id.task, self.key) else {
             return Ok(Round::Unheard("the connection to the server did not last".to_owned()));
         };
-        // A question that was another call's leaves this one going on by itself.
-        if exchange.answer(question, given.result.clone()).await? || !question.is_certain {
+        if exchange.answer(question, given.result.clone()).await? {
             return self.listen(exchange).await;
         }
         Ok(Round::Unheard("the server stopped waiting".to_owned()))
@@ -256,16 +255,21 @@ impl Call<'_> {
 
 /// Checks the arguments here, since some servers take anything. A schema that cannot be compiled
 /// is left to its server.
-pub(super) fn check_arguments(schema: &Value, arguments: &Value) -> Result<(), String> {
-    let Ok(validator) = jsonschema::validator_for(schema) else { return Ok(()) };
+pub(super) fn checked(schema: &Value, mut arguments: Value) -> Result<Value, String> {
+    let Ok(validator) = jsonschema::validator_for(schema) else { return Ok(arguments) };
+    // Models write null for an argument that they mean to leave out.
+    if let (false, Some(given)) = (validator.is_valid(&arguments), arguments.as_object_mut()) {
+        let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+        given.retain(|name, value| !value.is_null() || required.iter().any(|it| it == name));
+    }
     let describe = |error: jsonschema::ValidationError<'_>| {
         let (path, why) = (error.instance_path().to_string(), error.to_string());
         let why = parlor_hub::board::words::clip(&why, 200);
         if path.is_empty() { why } else { format!("at {path}, {why}") }
     };
-    let faults: Vec<String> = validator.iter_errors(arguments).take(5).map(describe).collect();
+    let faults: Vec<String> = validator.iter_errors(&arguments).take(5).map(describe).collect();
     match faults.is_empty() {
-        true => Ok(()),
+        true => Ok(arguments),
         false => Err(format!("The arguments do not fit the tool: {}.", faults.join("; "))),
     }
 }

@@ -17,6 +17,8 @@ use crate::{Launcher, Program};
 pub struct Findings {
     /// What the server turned out to be.
     pub summary: Option<String>,
+    /// What a model would be offered, if the server could be reached.
+    pub tools: Option<Vec<String>>,
     pub warnings: Vec<String>,
     pub errors: Vec<String>,
 }
@@ -27,6 +29,9 @@ pub async fn check_tools(
     agents: &[&McpAgent],
     configuration: &Path,
 ) -> std::io::Result<Vec<Findings>> {
+    if servers.is_empty() && agents.is_empty() {
+        return Ok(Vec::new());
+    }
     // A hub that is running owns the usual folder.
     let folder = Scratch(std::env::temp_dir().join(format!("parlor-{}", parlor_hub::new_token())));
     std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700)
@@ -68,6 +73,8 @@ async fn check(server: Server, agent: Option<&McpAgent>, configuration: &Path) -
     findings.warnings.extend(catalog.faults.iter().map(|fault| format!("[{table}]: {fault}.")));
     findings.warnings.extend(unmatched(settings, &catalog));
     let tools = catalog.tools.iter().filter(|tool| settings.tools.allow(&tool.name)).count();
+    let offered = super::offered(&server).await.ok();
+    findings.tools = offered.map(|tools| tools.into_iter().map(|tool| tool.name).collect());
     let tallies = [
         count(tools as u64, "tool"),
         count(server.prompts(&catalog).len() as u64, "prompt"),

@@ -15,8 +15,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
 pub use agent::McpAgent;
-use call::{Call, check_arguments};
-pub use check::check_tools;
+use call::{Call, checked};
+pub use check::{Findings, check_tools};
 use futures_util::future::try_join_all;
 pub use output::Output;
 use parlor_hub::board::Work;
@@ -101,15 +101,15 @@ impl Toolbox {
     ) -> Result<Output, Report> {
         let (server, arguments) = (self.server(&tool.server)?, &json!(arguments));
         let work = async {
-            if let Err(why) = check_arguments(&tool.schema, arguments) {
-                return Ok(Output::failure(why));
-            }
+            let arguments = match checked(&tool.schema, arguments.clone()) {
+                Ok(arguments) => arguments,
+                Err(why) => return Ok(Output::failure(why)),
+            };
             let text = |name: &str| arguments[name].as_str().unwrap_or_default();
             match &tool.action {
                 Action::Read => server.read_resource(text("uri")).await,
                 Action::Prompt => server.get_prompt(text("name"), &arguments["arguments"]).await,
                 Action::Call(tool) => {
-                    let arguments = arguments.clone();
                     Call { server, turn, key, tool, arguments, is_agent: false }.run().await
                 }
             }

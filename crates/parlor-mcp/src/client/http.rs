@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use parlor_net::outbound::{self, Method, Remote, Request, Response, StatusCode};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::switchboard::Switchboard;
 use super::{Error, Link, Wire};
@@ -16,6 +17,7 @@ use crate::rpc::{self, Message};
 
 /// A call may be silent for as long as a person takes to answer. Its caller keeps the time.
 const NO_HURRY: Duration = Duration::from_secs(30 * 86_400);
+const SOON: Duration = Duration::from_secs(1);
 const BRIEFLY: Duration = Duration::from_secs(10);
 /// How often in a row a broken stream is asked for again without bringing anything.
 const RESUMES: u32 = 3;
@@ -109,14 +111,19 @@ impl Http {
         outcome.map_err(lost)
     }
 
-    /// A legacy server sends here what belongs to no request, and often its questions too.
+    /// A legacy server sends here what belongs to no request, and often its questions too. The
+    /// stream is kept open for as long as the link lives.
     pub async fn listen(&self, first: Response) {
-        let (mut place, mut response) = (Place::default(), Some(first));
-        while let Some(stream) = response {
-            let _ = self.read(stream, None, &mut place).await;
-            response = self.resume(&mut place).await;
+        let (mut place, mut response, mut pause) = (Place::default(), Some(first), SOON);
+        loop {
+            let opened = Instant::now();
+            if let Some(stream) = response {
+                let _ = self.read(stream, None, &mut place).await;
+            }
+            pause = if opened.elapsed() > BRIEFLY { SOON } else { (pause * 2).min(SOON * 60) };
+            tokio::time::sleep(place.pause.unwrap_or_default().max(pause / 2)).await;
+            response = self.open_stream(place.event.as_deref()).await;
         }
-        self.board.is_stale.store(true, Ordering::Relaxed);
     }
 
     pub async fn open_stream(&self, after: Option<&str>) -> Option<Response> {
@@ -133,7 +140,7 @@ impl Http {
     async fn resume(&self, place: &mut Place) -> Option<Response> {
         while place.fruitless < RESUMES {
             place.fruitless += 1;
-            tokio::time::sleep(place.pause.unwrap_or(Duration::from_secs(1))).await;
+            tokio::time::sleep(place.pause.unwrap_or(SOON)).await;
             if let Some(response) = self.open_stream(place.event.as_deref()).await {
                 return Some(response);
             }

@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use super::Error;
 use super::http::Http;
 use super::switchboard::{Inbox, Switchboard};
-use crate::protocol;
+use crate::protocol::{self, TRACE};
 use crate::rpc::Message;
 
 /// Some servers send no head on the stream that `listen` opens until they have something to say.
@@ -61,13 +61,19 @@ impl Link {
         self: &Arc<Self>,
         method: &str,
         mut params: Value,
-        mirrored: Vec<(String, String)>,
+        mut mirrored: Vec<(String, String)>,
     ) -> Result<Exchange, Error> {
         let is_call = method == "tools/call";
         let is_modern = params["_meta"].get(protocol::VERSION).is_some();
         let (id, inbox) = self.board.open(is_call)?;
         if is_call {
             params["_meta"]["progressToken"] = id.into();
+        }
+        let mut trace = axum::http::HeaderMap::new();
+        parlor_net::trace::add_to(&mut trace);
+        if let Some(Ok(parent)) = trace.get(TRACE).map(|parent| parent.to_str()) {
+            params["_meta"][TRACE] = parent.into();
+            mirrored.push((TRACE.to_owned(), parent.to_owned()));
         }
         let message = Message::Request { id: id.into(), method: method.to_owned(), params };
         let (stream, needs_notice) = match &self.wire {
@@ -156,7 +162,8 @@ impl Exchange {
 
     /// False if the server no longer waits for it.
     pub async fn answer(&self, question: &Question, result: Value) -> Result<bool, Error> {
-        if !self.link.board.settle(&question.id) {
+        // One that was meant for another call still waits when this call has ended.
+        if !self.link.board.settle(&question.id) && question.is_certain {
             return Ok(false);
         }
         match self

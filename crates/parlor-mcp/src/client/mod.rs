@@ -59,9 +59,18 @@ impl Client {
     /// Finds out which era the server speaks, and prefers the modern one.
     pub async fn connect(link: Link) -> Result<Self, Error> {
         let link = Arc::new(link);
-        let mut probe = link.start("server/discover", modern(json!({})), Vec::new())?;
+        let ask = || link.start("server/discover", modern(json!({})), Vec::new());
         let wait = if link.http_side().is_some() { PATIENCE } else { PROBE };
-        match timeout(wait, probe.result()).await {
+        let mut probe = ask()?;
+        let mut found = timeout(wait, probe.result()).await;
+        // Behind a load balancer, one refusal may come from a server that is being replaced.
+        if let Ok(Err(Error::Refused(error))) = &found
+            && names(&error.data["supported"]).any(|version| version == protocol::MODERN)
+        {
+            probe = ask()?;
+            found = timeout(wait, probe.result()).await;
+        }
+        match found {
             Ok(Ok(found)) if speaks_modern(&found) => Ok(Self::new(link, protocol::MODERN, &found)),
             Ok(Err(Error::Refused(error))) if error.is_modern() && !offers_legacy(&error) => {
                 Err(Error::Refused(error))

@@ -10,8 +10,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt, stream};
 use parlor_hub::{Denied, Hub, Visit};
-use parlor_net::body::{self, BodyError};
-use parlor_net::{Arrival, sse};
+use parlor_net::{Arrival, body, sse};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
@@ -41,7 +40,7 @@ pub(super) async fn serve(State(door): State<Door>, arrival: Arrival, content: B
         Ok(visits) => visits,
         Err(denied) => return deny(&hub, headers, denied),
     };
-    let caller = Caller { door, visits, address: arrival.peer.address.map(|peer| peer.ip()) };
+    let mut caller = Caller { door, visits, address: arrival.peer.address.map(|peer| peer.ip()) };
     let message = match read(headers, content, hub.fleet().edge.max_body).await {
         Ok(Value::Array(batch)) => return serve_batch(&caller, headers, batch).await,
         Ok(value) => Message::read(value),
@@ -56,6 +55,9 @@ pub(super) async fn serve(State(door): State<Door>, arrival: Arrival, content: B
         Ok(peer) => peer,
         Err(error) => return refuse(StatusCode::BAD_REQUEST, id, error),
     };
+    if let Some(parent) = params["_meta"][protocol::TRACE].as_str() {
+        caller.visits.iter_mut().for_each(|visit| visit.trace_from(parent));
+    }
     // A 401 is what makes a client go and sign in.
     if let ("tools/call", Some(agent)) = (method.as_str(), params["name"].as_str())
         && caller.visit(agent).is_none()
@@ -91,10 +93,8 @@ async fn read(
         let words = "Send `Content-Type: application/json`.".to_owned();
         return Err(invalid(StatusCode::UNSUPPORTED_MEDIA_TYPE, words));
     }
-    let bytes = body::read(content, limit).await.map_err(|error| match error {
-        BodyError::TooLarge(_) => invalid(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
-        BodyError::Cut => invalid(StatusCode::BAD_REQUEST, error.to_string()),
-    })?;
+    let bytes = body::read(content, limit).await.map_err(Denied::from);
+    let bytes = bytes.map_err(|denied| invalid(denied.status, denied.message))?;
     rpc::parse(&bytes).map_err(|error| (StatusCode::BAD_REQUEST, error))
 }
 

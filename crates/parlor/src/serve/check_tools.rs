@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use parlor_agents::Kind;
+use parlor_agents::{Findings, Kind, Patterns};
+use parlor_board::words::suggest;
 
 use super::{Error, say};
 use crate::config::{self, Config};
@@ -14,13 +15,11 @@ pub(super) fn check_tools(config: &Config, path: &Path) -> Result<(), Error> {
         _ => None,
     });
     let (servers, agents): (Vec<_>, Vec<_>) = (config.tools.iter().collect(), agents.collect());
-    if servers.is_empty() && agents.is_empty() {
-        return Ok(());
-    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let checked = runtime
         .and_then(|runtime| runtime.block_on(parlor_agents::check_tools(&servers, &agents, path)))
         .map_err(|error| Error::failed(format!("The MCP servers cannot be tried: {error}.")))?;
+    check_approvals(config, &checked);
     let mut errors = Vec::new();
     for findings in checked {
         findings.summary.iter().for_each(|line| say(harmless(line)));
@@ -28,4 +27,25 @@ pub(super) fn check_tools(config: &Config, path: &Path) -> Result<(), Error> {
         errors.extend(findings.errors.iter().map(|line| harmless(line)));
     }
     if errors.is_empty() { Ok(()) } else { Err(config::Error(errors.join("\n")).into()) }
+}
+
+/// A misspelt pattern would let the call through with nobody asked.
+fn check_approvals(config: &Config, checked: &[Findings]) {
+    for (name, agent) in &config.agents {
+        let Kind::Llm(llm) = &agent.kind else { continue };
+        let own = config.tools.iter().zip(checked).filter(|(server, _)| llm.tools.contains(server));
+        let tools: Option<Vec<_>> = own.map(|(_, findings)| findings.tools.as_ref()).collect();
+        let Some(tools) = tools else { continue };
+        let names =
+            || tools.iter().copied().flatten().chain(&agent.policy.calls).map(String::as_str);
+        for pattern in &llm.approve.0 {
+            let alone = Patterns(vec![pattern.clone()]);
+            if !names().any(|name| alone.allow(name)) {
+                let hint = suggest(pattern, names()).unwrap_or_default();
+                say(harmless(&format!(
+                    "warning: [agents.{name}]: `{pattern}` in `approve` matches nothing. {hint}"
+                )));
+            }
+        }
+    }
 }
