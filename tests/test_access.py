@@ -123,9 +123,9 @@ def test_a_callers_key_works_with_the_command_line_and_sees_no_internals(hub):
     hub.write("broken.sh", "#!/bin/sh\necho SECRET-fault >&2; exit 1\n")
     table = '[agents.{}]\nkind = "command"\ncommand = ["./{}.sh"]\n'.format
     boss = table("boss", "boss") + 'calls = ["secret-helper"]\n'
-    hub.start(boss + table("secret-helper", "helper") + table("broken", "broken"))
+    hub.start(boss + table("broken", "broken") + table("secret-helper", "helper") + 'doors = ["a2a"]')
     # Named like an agent, whose children must still not be taken for its own.
-    token = make_key(hub, "boss", agents=["boss", "broken"])
+    token = make_key(hub, "boss", agents=["boss", "broken", "secret-helper"])
     env, caller = {"PARLOR_TOKEN": token}, client(hub, token)
 
     task = hub.json("send", "boss", "go", env=env, status=3)
@@ -147,6 +147,8 @@ def test_a_callers_key_works_with_the_command_line_and_sees_no_internals(hub):
     assert "under way" in caller.get(f"/api/v1/tasks/{task['id']}/events").text
     [_, child] = hub.get(f"/tasks/{task['id']}/tree")
     assert caller.get(f"/api/v1/tasks/{child['id']}").status_code == 404
+    listed = caller.post("/agents/secret-helper/", **rpc("ListTasks")).json()["result"]
+    assert (listed["tasks"], listed["totalSize"]) == ([], 0)
 
 
 def test_another_callers_tasks_threads_questions_and_blobs_are_not_found(hub):
@@ -328,11 +330,13 @@ def test_a_plain_oauth_server_with_a_private_ca_and_a_list_of_subjects(hub):
 
 
 def test_only_a_named_proxy_is_believed(hub):
-    config = FLEET + '[auth.sso]\nkind = "proxy"\nheader = "X-User"'
+    table = '[auth.{}]\nkind = "proxy"\nheader = "X-User"\n'.format
+    config = FLEET + table("admins") + 'subjects = ["root"]\n' + table("sso")
     hub.start(config, 'proxies = ["127.0.0.0/8"]')
     plain, named = client(hub), {"X-User": "u1", "Authorization": "Basic dTE6cHc="}
     assert name_of(hub, plain, headers=named) == "sso:u1"
     assert name_of(hub, plain, headers=named | bearer(make_key(hub, "acme"))) == "acme"
+    assert name_of(hub, plain, headers={"X-User": "root"}) == "admins:root"
     assert knock(plain).status_code == 401
     twice = plain.get("/api/v1/tasks", headers=[("X-User", "u1"), ("X-User", "u2")])
     assert (twice.status_code, "more than once" in twice.text) == (401, True)

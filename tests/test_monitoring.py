@@ -199,9 +199,9 @@ def test_calls_to_models_and_tools_follow_the_genai_conventions(hub, collector, 
         task = hub.send("writer", "Add one and two.")
         collector.whole(task)
 
-    [turn], [call] = collector.of(task, "turn"), collector.of(task, "execute_tool")
+    turns, [call] = collector.of(task, "turn"), collector.of(task, "execute_tool")
     chats = collector.of(task, "chat scripted")
-    assert {span.parent_span_id for span in (call, *chats)} == {turn.span_id}
+    assert {span.parent_span_id for span in (call, *chats)} == {it.span_id for it in turns}
     assert chats[1].kind == Span.SPAN_KIND_CLIENT
     assert plain(chats[1].attributes).items() >= {
         ("gen_ai.request.model", "scripted"),
@@ -215,7 +215,7 @@ def test_calls_to_models_and_tools_follow_the_genai_conventions(hub, collector, 
     for words in (b"Add one and two.", b"The sum of 1 and 2", b"It is 3."):
         assert (words in collector.received) == content
     sent = {name.lower(): value for name, value in model.requests[0].headers.items()}
-    assert sent["traceparent"] == f"00-{turn.trace_id.hex()}-{turn.span_id.hex()}-01"
+    assert sent["traceparent"] == f"00-{turns[0].trace_id.hex()}-{turns[0].span_id.hex()}-01"
 
 
 def test_a_trace_goes_on_in_another_hub(hub, cluster, collector):

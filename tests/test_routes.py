@@ -109,6 +109,10 @@ TABLE = {
         POST /v1/chat/completions
         POST /v1/responses
         POST /agents/{name}/ag-ui
+        GET /amtp/v1/discovery/agents
+        GET /amtp/v1/inbox/{address}
+        GET /amtp/v1/messages
+        POST /amtp/v1/messages
     """,
     OWNER: """
         GET /api/v1/tasks/{id}
@@ -120,12 +124,16 @@ TABLE = {
         ANY /agents/{name}/tasks/{task}
         ANY /agents/{name}/tasks/{task}/pushNotificationConfigs
         ANY /agents/{name}/tasks/{task}/pushNotificationConfigs/{config}
+        GET /amtp/v1/messages/{id}
+        GET /amtp/v1/messages/{id}/status
+        DELETE /amtp/v1/inbox/{address}/{id}
         GET /v1/responses/{id}
         POST /v1/responses/{id}/cancel
         GET /v1/files/{id}/content
         GET /agents/{name}/ag-ui/files/{task}/{file}
     """,
     TICKET: """
+        GET /amtp/v1/attachments/{token}
         GET /answer/{token}
         POST /answer/{token}
         POST /agents/{name}/nlip/upload/{ticket}
@@ -141,7 +149,7 @@ level = "debug"
 [agents.front]
 kind = "command"
 command = ["./front.sh"]
-doors = ["a2a", "nlip", "mcp", "openai", "ag-ui"]
+doors = ["a2a", "nlip", "mcp", "openai", "ag-ui", "amtp"]
 
 [agents.painter]
 kind = "worker"
@@ -178,7 +186,7 @@ class Scene:
 
     def __init__(self, hub):
         hub.write("front.sh", FRONT)
-        hub.start(CONFIG)
+        hub.start(CONFIG, 'domain = "fleet.test"')
         self.caller = client(hub, make_key(hub, "first"), AFAR)
         task = submit(self.caller, "front", text="PRIVATE").json()["id"]
         self.task = hub.reach(task, "question")

@@ -482,7 +482,10 @@ impl Task {
     }
 
     pub fn lane_of(origin: &Actor, caller: &Actor) -> String {
-        format!("{}:{origin}/{caller}", origin.kind())
+        // A caller's own tasks are listed by their lane, and an agent may have the same name.
+        // No name has a line break.
+        let mark = if origin == caller { '/' } else { '\n' };
+        format!("{}:{origin}{mark}{caller}", origin.kind())
     }
 
     /// It has stopped, and a person or stranger has a question to answer.

@@ -42,6 +42,11 @@ impl Authorities {
     }
 }
 
+/// Several tables may share one proof, each for its own subjects. The first that agrees counts.
+fn best(verdicts: impl Iterator<Item = Result<Caller, Denied>>) -> Result<Option<Caller>, Denied> {
+    verdicts.min_by_key(Result::is_err).transpose()
+}
+
 impl Hub {
     /// A proxy comes first, since it may pass on an `Authorization` that was meant for itself.
     pub(super) async fn vouched_for(
@@ -50,7 +55,7 @@ impl Hub {
         token: Result<Option<&str>, Denied>,
     ) -> Result<Option<Caller>, Denied> {
         let all = lock(&self.0.gate.authorities.0).clone();
-        if let Some(caller) = self.named_by_proxy(&all, arrival)? {
+        if let Some(caller) = best(all.iter().filter_map(|it| self.named_by_proxy(it, arrival)))? {
             return Ok(Some(caller));
         }
         if let Some(token) = token? {
@@ -58,34 +63,28 @@ impl Hub {
         }
         let Some(certificate) = &arrival.peer.certificate else { return Ok(None) };
         let proof = Proof::Certificate(certificate.signed_by.clone());
-        let signer = all.iter().find(|it| it.authority.proof == proof).ok_or_else(|| {
-            Denied::unknown("The certificate's signer is no longer trusted; connect again.")
-        })?;
         let end = certificate.expires_at.duration_since(UNIX_EPOCH).unwrap_or_default();
-        self.subject(signer, &certificate.subject, Some(Timestamp(0) + end)).map(Some)
+        let signers = all.iter().filter(|it| it.authority.proof == proof);
+        let verdicts =
+            signers.map(|it| self.subject(it, &certificate.subject, Some(Timestamp(0) + end)));
+        let untrusted =
+            || Denied::unknown("The certificate's signer is no longer trusted; connect again.");
+        best(verdicts)?.ok_or_else(untrusted).map(Some)
     }
 
-    fn named_by_proxy(
-        &self,
-        all: &[Arc<InForce>],
-        arrival: &Arrival,
-    ) -> Result<Option<Caller>, Denied> {
-        for proxy in all {
-            let Proof::Header(name) = &proxy.authority.proof else { continue };
-            if !arrival.peer.address.is_some_and(|it| self.fleet().edge.is_proxy(it.ip())) {
-                continue;
-            }
-            match arrival.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
-                [] => {}
-                [value] => {
-                    let subject = str::from_utf8(value.as_bytes()).unwrap_or_default();
-                    return self.subject(proxy, subject, None).map(Some);
-                }
-                // The proxy has added its own to one that the client sent.
-                _ => return Err(Denied::unknown(format!("`{name}` came more than once."))),
-            }
+    fn named_by_proxy(&self, proxy: &InForce, arrival: &Arrival) -> Option<Result<Caller, Denied>> {
+        let Proof::Header(name) = &proxy.authority.proof else { return None };
+        arrival.peer.address.filter(|it| self.fleet().edge.is_proxy(it.ip()))?;
+        match arrival.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
+            [] => None,
+            [value] => Some(self.subject(
+                proxy,
+                str::from_utf8(value.as_bytes()).unwrap_or_default(),
+                None,
+            )),
+            // The proxy has added its own to one that the client sent.
+            _ => Some(Err(Denied::unknown(format!("`{name}` came more than once.")))),
         }
-        Ok(None)
     }
 
     async fn named_by_token(&self, all: &[Arc<InForce>], token: &str) -> Result<Caller, Denied> {

@@ -1,5 +1,6 @@
 //! An example of each rule.
 
+mod accounts;
 mod answers;
 mod budgets;
 mod callers;
