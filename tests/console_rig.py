@@ -6,10 +6,10 @@ import struct
 import sys
 import zlib
 
-import httpx
+from access import client
 from browser import sign_in_link
 from fleet import shell, worker
-from harness import PATIENCE, ROOT
+from harness import ROOT
 
 AGENTS = (
     shell("main", 'calls = ["main", "absent", "mirror"]', 'doors = ["a2a", "nlip"]')
@@ -47,13 +47,13 @@ def file(name, media_type, content):
 
 def signed_in(hub, link=None):
     """A client with the console's cookie."""
-    client = httpx.Client(base_url=hub.url, timeout=PATIENCE)
-    assert client.get(link or sign_in_link(hub)).status_code == 303
-    return client
+    browser = client(hub)
+    assert browser.get(link or sign_in_link(hub)).status_code == 303
+    return browser
 
 
-def csrf_of(client):
-    return re.search(r'name="csrf" value="(\w+)"', client.get("/").text)[1]
+def csrf_of(browser):
+    return re.search(r'name="csrf" value="(\w+)"', browser.get("/").text)[1]
 
 
 def listed(html):

@@ -23,9 +23,9 @@ async def until_written(name):
 
 
 @parlor.agent("mirror")
-async def mirror(task: parlor.Task) -> list:
+async def mirror(task: parlor.Task) -> object:
     await task.usage(tokens=1_200, cost=0.25)
-    return [task.text or "No words.", *task.files]
+    return [task.text, *task.files] if task.files else task.text
 
 
 @parlor.agent("talker")

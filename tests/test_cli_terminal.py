@@ -10,6 +10,7 @@ import struct
 import termios
 import unicodedata
 
+import httpx
 import pytest
 from harness import until
 
@@ -217,6 +218,20 @@ def test_the_tour_asks_and_leaves_nothing_behind(hub, terminal):
         assert any('answered "long"' in line for line in lines) == (status == 0)
         assert max(map(width, lines)) <= 80
         assert [path.name for path in hub.folder.rglob("*")] == ["tmp"]
+
+
+def test_the_tour_can_be_answered_in_the_console_and_then_waits_for_it(terminal):
+    tour = terminal("demo")
+    tour.expect("Short or long summary?\n> ")
+    link = re.search(r"(http\S+)/console/sign-in\S+", tour.text)
+    with httpx.Client(base_url=link[1], follow_redirects=True) as browser:
+        inbox = browser.get(f"{link[0]}&to=console/inbox").text
+        form = dict(re.findall(r'name="(csrf|question)" value="(\w+)"', inbox))
+        browser.post("/console/answer", data=form | {"text": "long"})
+        tour.expect("Press Enter to end the tour.\n> ")
+        assert 'data-state="completed"' in browser.get("/").text
+    tour.type("\n")
+    tour.finish(0)
 
 
 def test_the_tour_answers_for_itself_with_no_terminal(hub):

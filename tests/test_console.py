@@ -87,7 +87,7 @@ def test_why_leads_to_the_blocked_child_and_its_button_helps(hub, browse):
 
 def test_chat_sends_a_picture_streams_a_reply_and_keeps_threads(hub, browse):
     start(hub)
-    page = browse("chat/mirror")
+    page = browse("console/chat/mirror")
     box = page.get_by_role("textbox")
     with page.expect_file_chooser() as chooser:
         button(page, "Attach files").click()
@@ -101,7 +101,7 @@ def test_chat_sends_a_picture_streams_a_reply_and_keeps_threads(hub, browse):
     assert page.request.get(pictures.last.evaluate("it => it.src")).body() == sent
     expect(box).to_have_value("")
 
-    page.goto(f"{hub.url}/chat/talker")
+    page.goto(f"{hub.url}/console/chat/talker")
     box.fill("First words")
     box.press("Enter")
     replies = page.locator(".message:not(.from-caller) .body")
@@ -116,7 +116,7 @@ def test_chat_sends_a_picture_streams_a_reply_and_keeps_threads(hub, browse):
     page.get_by_role("link", name="First words").click()
     expect(replies).to_have_count(2)
 
-    page.goto(f"{hub.url}/chat/main")
+    page.goto(f"{hub.url}/console/chat/main")
     box.fill(ASK)
     box.press("Enter")
     page.get_by_role("textbox", name="Answer main").fill("ink")
@@ -127,7 +127,7 @@ def test_chat_sends_a_picture_streams_a_reply_and_keeps_threads(hub, browse):
 def test_a_page_rides_out_a_restart_and_catches_up(hub, browse):
     start(hub)
     task = hub.reach(hub.send("main", ASK), "question")["id"]
-    page = browse("inbox")
+    page = browse("console/inbox")
     is_same_load = mark(page)
     answer, notice = (
         page.locator(f"article:has([href='tasks/{task}']) textarea"),
@@ -151,7 +151,7 @@ def test_the_inbox_answers_with_a_click_or_a_form(hub, browse):
     start(hub)
     choice, approval = hub.send("main", CHOOSE), hub.send("main", APPROVE)
     refund = hub.send("refunds")
-    page = browse("inbox")
+    page = browse("console/inbox")
     button(page, "oil").click()
     assert result(hub, choice) == "oil"
     expect(page.get_by_text("Publish *it*?", exact=True)).to_be_visible()
@@ -200,7 +200,7 @@ def test_filters_live_in_the_url_and_keys_drive_bulk_actions(hub, browse):
     page.reload()
     expect(page.get_by_role("searchbox")).to_have_value("äPF red")
 
-    for key in "jxjx":
+    for key in "jjxjx":
         page.keyboard.press(key)
     expect(page.get_by_text("2 selected")).to_be_visible()
     # A new task does not move the rows from under a selection.
@@ -224,7 +224,7 @@ def test_filters_live_in_the_url_and_keys_drive_bulk_actions(hub, browse):
     expect(page.get_by_role("status")).to_have_text("Paused 57 tasks.")
     assert len(tasks(hub, reason="paused")) == 57
     page.keyboard.type("gf")
-    expect(page).to_have_url(f"{hub.url}/fleet")
+    expect(page).to_have_url(f"{hub.url}/console/fleet")
 
 
 def test_the_fleet_shows_counts_holds_and_snippets_that_work(hub, browse):
@@ -233,7 +233,7 @@ def test_the_fleet_shows_counts_holds_and_snippets_that_work(hub, browse):
     hub.reach(hub.send("main", "exit 1"), "failed")
     hub.reach(hub.send("main", f"parlor hold desk || exit\n{ASK}"), "question")
     hub.reach(hub.send("main", "parlor hold desk || exit"), "hold")
-    page = browse("fleet", permissions=["clipboard-read", "clipboard-write"])
+    page = browse("console/fleet", permissions=["clipboard-read", "clipboard-write"])
     for span in ["1h", "24h", "7d"]:
         page.get_by_role("link", name=span, exact=True).click()
         expect(page.locator(".ends").first).to_contain_text(f"{span} ago")
@@ -253,6 +253,21 @@ def test_the_fleet_shows_counts_holds_and_snippets_that_work(hub, browse):
     button(page, "Pause").click()
     expect(page.locator("#state")).to_have_text("Paused")
     assert agent_named(hub, "main")["status"] == "paused"
+
+
+def test_a_search_goes_on_into_older_tasks(hub, browse, postgres):
+    hub.board = postgres.url
+    start(hub)
+    old = hub.send("absent", "A needle")
+    # As if this many tasks had come and gone since.
+    postgres.sql("UPDATE head SET tasks = 45000")
+    hub.send("absent", "Hay")
+    page = browse("?q=needle")
+    expect(page.locator(f"#t-{old}")).to_be_visible()
+    page.get_by_role("searchbox").fill("thimble")
+    expect(page.get_by_text("No task fits")).to_be_visible()
+    page.goto(f"{hub.url}/console/chat/absent")
+    expect(page.get_by_role("link", name="A needle")).to_be_visible()
 
 
 def sound():
@@ -319,9 +334,18 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(hub, browse, options):
 
     page = browse(f"tasks/{written['id']}?tab=calls", **options)
     expect(page.locator(".entry strong")).to_contain_text(["scripted", "scripted"])
-    expect(page.locator(".lane.calls").first).to_contain_text("scripted×2")
-    pages = ["", "?view=columns", "inbox", "fleet", "fleet/main", "chat", f"tasks/{root}"]
-    pages += [f"tasks/{failed}?tab=events", f"chat/writer?thread={written['thread']}"]
+    expect(page.locator(".lane.calls").first).to_contain_text(re.compile("scripted.2"))
+    pages = [
+        "",
+        "?view=columns",
+        "console/inbox",
+        "console/fleet",
+        "console/fleet/main",
+        "console/chat",
+        "console/audit",
+        f"tasks/{root}",
+    ]
+    pages += [f"tasks/{failed}?tab=events", f"console/chat/writer?thread={written['thread']}"]
     for path in [None, *pages]:
         if path is not None:
             page.goto(f"{hub.url}/{path}")

@@ -4,6 +4,9 @@ import { attachments, clear } from "./composer.js";
 import { refresh, swap } from "./live.js";
 
 const TYPING_PAUSE = 200;
+const STRETCHES = 50;
+
+let stretchesLeft = STRETCHES;
 
 export function toast(words, tone = "good") {
   const toasts = document.getElementById("toasts");
@@ -58,9 +61,13 @@ async function send(form, button) {
     for (const file of await attachments(form, post)) body.append("file", JSON.stringify(file));
     const { message, go } = await post(form.getAttribute("action"), body);
     delete form.dataset.key;
-    if (go && (!go.startsWith(`${location.pathname}?`))) return location.assign(go);
+    if (go && !go.startsWith(`${location.pathname}?`)) return location.assign(go);
+    // The next message may have been begun meanwhile.
+    const next = form.elements.text?.value.replace(body.get("text"), "");
     form.reset();
     clear(form);
+    if (next) form.elements.text.value = next;
+    document.getElementById("messages")?.scrollTo(0, 0);
     if (message) toast(message);
     await (go ? swap(go, { replace: true }) : refresh());
   } catch (error) {
@@ -71,13 +78,22 @@ async function send(form, button) {
 }
 
 function filter(form) {
+  stretchesLeft = STRETCHES;
   const url = new URL(form.action);
   url.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   swap(url, { replace: true });
 }
 
+// The hub searches a bounded stretch of the board at a time.
+function searchOnward() {
+  const link = document.querySelector("[data-onward]");
+  if (link && stretchesLeft-- > 0) swap(link.href, { replace: true });
+}
+
 export function handleForms() {
   let typing;
+  searchOnward();
+  document.addEventListener("refreshed", searchOnward);
   document.addEventListener("submit", (event) => {
     const form = event.target;
     if (form.matches("[data-plain], [method=dialog]")) return;

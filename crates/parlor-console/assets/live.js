@@ -5,6 +5,7 @@ import { morph } from "./morph.js";
 // The hub sends a sign of life every five seconds.
 const SILENCE = 15_000;
 const RETRY = 1_000;
+const UNSEEN_PACE = 30_000;
 
 const app = document.getElementById("app");
 const notice = document.getElementById("offline");
@@ -27,6 +28,7 @@ export async function refresh() {
   const began = performance.now();
   isFetching = true;
   isStale = false;
+  clearTimeout(timer);
   try {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(30_000) });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -89,8 +91,12 @@ function reconnect() {
 
 function connect() {
   disconnect();
-  // A browser opens only six connections to a host, so a tab that is not seen keeps none.
-  if (document.hidden) return;
+  // A browser opens only six connections to a host, so a tab that is not seen keeps none. It
+  // still looks now and then, since its title counts the open questions.
+  if (document.hidden) {
+    watchdog = setTimeout(reconnect, UNSEEN_PACE);
+    return;
+  }
   source = new EventSource("console/live");
   watchdog = setTimeout(lost, SILENCE);
   source.onerror = lost;

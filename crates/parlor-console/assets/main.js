@@ -3,6 +3,7 @@ import { handleForms, toast } from "./forms.js";
 import { handleKeys } from "./keys.js";
 import { stayLive } from "./live.js";
 import { handleSelection } from "./selection.js";
+import { keepSteady } from "./steady.js";
 
 // The hub reads the cookie, so a page never shows in the wrong theme first.
 function switchTheme() {
@@ -38,4 +39,5 @@ handleComposers();
 handleForms();
 handleKeys();
 handleSelection();
+keepSteady();
 stayLive();

@@ -35,15 +35,9 @@ export function handleSelection() {
     } else return;
     count();
   });
-  // While tasks are being chosen, the rows stay where they are and only their contents change.
-  document.addEventListener("refreshing", ({ detail: fresh }) => {
+  document.addEventListener("refreshing", () => {
     if (address !== location.href) clearSelection();
     address = location.href;
-    const rows = fresh.querySelector("[data-selection] tbody");
-    if (!rows || !boxes().some((box) => box.checked)) return;
-    const newer = new Map([...rows.children].map((row) => [row.id, row]));
-    const shown = boxes().map((box) => box.closest("tr"));
-    rows.replaceChildren(...shown.map((row) => newer.get(row.id) ?? row.cloneNode(true)));
   });
   document.addEventListener("refreshed", count);
 }

@@ -123,6 +123,6 @@ pub async fn say(posted: Posted) -> Result<Done, Problem> {
         ..Submit::default()
     };
     let (task, _) = viewer.operator.submit(submit).await?;
-    let page = format!("chat/{}?thread={}", task.agent, task.thread);
+    let page = format!("console/chat/{}?thread={}", task.agent, task.thread);
     Ok(Done { go: fields.get("thread").is_none().then_some(page), ..posted.done(None) })
 }

@@ -18,7 +18,7 @@ macro_rules! asset {
     };
 }
 
-const ASSETS: [(&str, &str); 9] = [
+const ASSETS: [(&str, &str); 10] = [
     asset!(
         "console.css",
         "base.css",
@@ -36,6 +36,7 @@ const ASSETS: [(&str, &str); 9] = [
     asset!("live.js"),
     asset!("morph.js"),
     asset!("selection.js"),
+    asset!("steady.js"),
 ];
 
 /// Part of each asset's path, so that browsers may keep them for ever.

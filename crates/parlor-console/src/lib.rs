@@ -20,15 +20,17 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 use parlor_hub::Hub;
 
+/// Most paths begin with `/console`, so that none can be taken for a `public_url`'s own prefix.
 pub fn routes(hub: Hub) -> Router {
     Router::new()
         .route("/", get(pages::board::page))
         .route("/tasks/{id}", get(pages::task::page))
-        .route("/inbox", get(pages::inbox::page))
-        .route("/fleet", get(pages::fleet::page))
-        .route("/fleet/{agent}", get(pages::agent::page))
-        .route("/chat", get(pages::chat::agents))
-        .route("/chat/{agent}", get(pages::chat::page))
+        .route("/console/inbox", get(pages::inbox::page))
+        .route("/console/fleet", get(pages::fleet::page))
+        .route("/console/fleet/{agent}", get(pages::agent::page))
+        .route("/console/chat", get(pages::chat::agents))
+        .route("/console/chat/{agent}", get(pages::chat::page))
+        .route("/console/audit", get(pages::audit::page))
         .route("/answer/{token}", get(pages::link::page).post(pages::link::answer))
         .route("/console/sign-in", get(session::by_link).post(session::by_key))
         .route("/console/sign-out", post(session::sign_out))

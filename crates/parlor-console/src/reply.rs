@@ -89,7 +89,7 @@ pub async fn finish(State(hub): State<Hub>, request: Request, next: Next) -> Res
     let is_script =
         request.headers().get(header::ACCEPT).is_some_and(|it| it == "application/json");
     let here = request.uri().path_and_query().map_or("", |path| path.as_str());
-    let is_page = request.method() == Method::GET && !here.starts_with("/console/");
+    let is_page = request.method() == Method::GET && !here.starts_with("/console/sign-in");
     let here = if is_page { here.trim_start_matches('/').to_owned() } else { String::new() };
 
     let mut response = next.run(request).await;

@@ -150,7 +150,8 @@ async fn begin(
         sessions(hub).remove(&hash(&former.secret)).await?;
     }
     let (secret, warrant) = (new_token(), operator.warrant());
-    sessions(hub).put(&hash(&secret), &warrant, Some(LIFETIME)).await?;
+    let session = sessions(hub).change(&hash(&secret), &warrant, Some(LIFETIME));
+    operator.audit("signed_in", VIA, vec![session]).await?;
     let cookie = format!("{COOKIE}{}", Fingerprint::of(&warrant).short());
     let to = fields.get("to").unwrap_or_default();
     Ok(redirect(&Site::of(hub, headers), to, &cookie, &secret, LIFETIME))

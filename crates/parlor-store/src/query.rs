@@ -23,6 +23,7 @@ pub struct TaskQuery {
     /// The descendants of this root.
     pub root: Option<TaskId>,
     pub roots_only: bool,
+    /// It has an index for a person's roots with one agent.
     pub lane: Option<String>,
     /// In lower case. Each is somewhere in the title.
     pub words: Vec<String>,

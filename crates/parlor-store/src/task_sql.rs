@@ -68,6 +68,8 @@ pub(crate) fn clauses(query: &TaskQuery, dialect: &Dialect) -> (String, Vec<Valu
     }
     if let Some(lane) = &query.lane {
         conditions.push(format!("lane = {}", marks(vec![text(lane)])));
+        // A partial index is used only by a query that repeats its condition.
+        conditions.extend(lane.starts_with("person:").then(|| "lane LIKE 'person:%'".to_owned()));
     }
     for word in &query.words {
         conditions.push(format!("{}(title, {}) > 0", dialect.find, marks(vec![text(word)])));

@@ -47,15 +47,15 @@ pub async fn page(
         _ => bits::verb("pause", "Pause", false),
     };
     let bar = html! {
-        nav.crumbs aria-label="Path" { a href="fleet" { "Fleet" } (icons::CHEVRON) span.clip { (name) } }
-        div.push.actions { (bits::agent_form(&viewer, &name, switch)) a.button href={"chat/" (name)} { (icons::CHAT) "Chat" } }
+        nav.crumbs aria-label="Path" { a href="console/fleet" { "Fleet" } (icons::CHEVRON) span.clip { (name) } }
+        div.push.actions { (bits::agent_form(&viewer, &name, switch)) a.button href={"console/chat/" (name)} { (icons::CHAT) "Chat" } }
     };
     let content = html! {
         div.split {
             div.flow {
                 div.heading {
                     (bits::avatar(&name)) h1 { (name) } span #state { (Look::of_agent(agent).pill()) }
-                    div.push { (plots::span_switch(&format!("fleet/{name}"), chosen)) }
+                    div.push { (plots::span_switch(&format!("console/fleet/{name}"), chosen)) }
                 }
                 @if !role.description.is_empty() { p.lede { (role.description) } }
                 (fleet::changed_cards(&viewer, &holds, &inbox))
@@ -177,7 +177,8 @@ fn facts(viewer: &Viewer, agent: &Agent, role: &Role, all: &[Agent]) -> Markup {
             dl {
                 dt { "Kind" } dd { (agent.kind) }
                 @for (name, types) in [("Takes", &role.accepts), ("Gives", &role.produces)] {
-                    @if !types.is_empty() { dt { (name) } dd { @for one in types { code { (one) } } } }
+                    dt { (name) }
+                    dd { @if types.is_empty() || types.iter().any(|it| it == "*/*") { "Anything" } @else { @for one in types { code { (one) } } } }
                 }
                 @for (name, others) in [("Calls", &agent.calls), ("Called by", &callers.collect())] {
                     @if !others.is_empty() { dt { (name) } dd { @for other in others { (bits::agent_link(other)) } } }

@@ -1,6 +1,6 @@
 //! Stalled work by cause, with what needs a person first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use parlor_hub::board::Refusal;
@@ -15,6 +15,7 @@ use crate::view::{help, icons, words};
 
 const FAILURES: &str = "?state=failed&since=24h&roots=1";
 const FAILURES_SEEN: u32 = 100;
+const ROWS_IN_SIGHT: usize = 6;
 
 /// The reasons that end by themselves, with the words that follow a number of tasks.
 const PATIENT: [(&str, &str); 8] = [
@@ -83,7 +84,7 @@ fn questions(viewer: &Viewer, inbox: &[Question]) -> Option<Markup> {
         Look::new(State::Waiting, Some("question")),
         words::when(&oldest.asked_at, viewer.operator.now()),
     );
-    Some(row(&look, "inbox", &title, detail, time, link("inbox", "Answer", true)))
+    Some(row(&look, "console/inbox", &title, detail, time, link("console/inbox", "Answer", true)))
 }
 
 fn stall(viewer: &Viewer, stall: &Stall) -> Markup {
@@ -98,13 +99,20 @@ fn stall(viewer: &Viewer, stall: &Stall) -> Markup {
     };
     let href = match task {
         Some(task) if stall.count == 1 => format!("tasks/{task}"),
-        _ if is_machinery => "fleet".to_owned(),
+        _ if is_machinery => "console/fleet".to_owned(),
         _ => format!("?agent={agent}&reason={reason}"),
     };
+    let is_configured = viewer.hub.fleet().roles.contains_key(agent);
     // The title has said how many they are.
     let text = stall.text.strip_prefix(&format!("{tasks} for ")).unwrap_or(&stall.text);
+    let text = match reason.as_str() {
+        "no_worker" if !is_configured => format!("{agent} is no longer in the configuration."),
+        "no_worker" => format!("None is connected for {agent}."),
+        _ => text.to_owned(),
+    };
     let action = match (&stall.command, reason.as_str()) {
-        (_, "no_worker") => link(&format!("fleet/{agent}"), "See the agent", false),
+        (_, "no_worker") if !is_configured => link(&href, "Review", false),
+        (_, "no_worker") => link(&format!("console/fleet/{agent}"), "See the agent", false),
         (Some(command), _) => {
             help::button(viewer, command, &Vec::from_iter(task.as_deref()), false)
         }
@@ -115,7 +123,7 @@ fn stall(viewer: &Viewer, stall: &Stall) -> Markup {
         &look,
         &href,
         &title,
-        words::prose(text),
+        words::prose(&text),
         words::when(&stall.since, viewer.operator.now()),
         action,
     )
@@ -123,14 +131,9 @@ fn stall(viewer: &Viewer, stall: &Stall) -> Markup {
 
 fn failures(viewer: &Viewer, attention: &Attention) -> Option<Markup> {
     let latest = attention.failures.first()?;
-    let more = if attention.has_more_failures { " or more" } else { "" };
-    let title = format!("{}{more} failed", count(attention.failures.len() as u64, "task"));
-    let agents: BTreeSet<&str> =
-        attention.failures.iter().map(|task| task.agent.as_str()).collect();
-    let detail = html! {
-        (Vec::from_iter(agents).join(", ")) ", in the last day"
-        @if let Some(why) = bits::detail(latest) { "; the latest: " (words::prose(why)) }
-    };
+    let more = if attention.has_more_failures { "+" } else { "" };
+    let title = format!("{}{more} failed in the last day", attention.failures.len());
+    let detail = html! { (latest.agent) ": " (words::prose(bits::detail(latest).unwrap_or(words::title(latest)))) };
     let time = words::when(&latest.since, viewer.operator.now());
     Some(row(
         &Look::new(State::Failed, None),
@@ -159,7 +162,9 @@ pub fn show(viewer: &Viewer, attention: &Attention, inbox: &[Question]) -> Marku
                 p.calm { span.mark.good { (icons::COMPLETED) } "Nothing needs you." }
             } @else {
                 h2 { "Needs you" }
-                ul { @for row in rows { (row) } }
+                @let (first, rest) = rows.split_at(rows.len().min(ROWS_IN_SIGHT));
+                ul { @for row in first { (row) } }
+                @if !rest.is_empty() { details { summary { (rest.len()) " more" } ul { @for row in rest { (row) } } } }
             }
             @if !waiting.is_empty() {
                 p.patient {

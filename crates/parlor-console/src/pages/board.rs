@@ -50,8 +50,7 @@ fn live_count(agents: &[Agent], query: &Fields, states: &str) -> Option<u64> {
 async fn find(viewer: &Viewer, query: &Fields, limit: u32) -> Result<TaskPage, Refusal> {
     let filter = Filter { limit: Some(limit), cursor: query.owned("cursor"), ..filter(query) };
     let text = query.get("q").unwrap_or_default().trim();
-    let search =
-        Search { text: text.to_owned(), roots_only: query.get("roots").is_some(), mine: false };
+    let search = Search { text: text.to_owned(), roots_only: query.get("roots").is_some() };
     let mut page = viewer.operator.search(&filter, &search).await?;
     if (6..=ID_LENGTH).contains(&text.len())
         && let Ok(named) = viewer.operator.summary(text).await
@@ -119,7 +118,7 @@ fn nothing(query: &Fields, agents: &[Agent], page: &TaskPage) -> Markup {
         @if let Some(agent) = agents.first() {
             p { "Start one from the chat, or from a terminal." }
             (bits::copyable(&format!("parlor send {} \"Hello\"", agent.name)))
-            a.button.primary href={"chat/" (agent.name)} { "Chat with " (agent.name) }
+            a.button.primary href={"console/chat/" (agent.name)} { "Chat with " (agent.name) }
         } @else {
             p { "Add an agent to " code { "parlor.toml" } ", and run " code { "parlor reload" } "." }
         }
@@ -167,7 +166,7 @@ fn toolbar(query: &Fields, agents: &[Agent], is_columns: bool) -> Markup {
             form.filters #filters action="./" role="search" data-filter {
                 label.search {
                     (icons::SEARCH)
-                    input #search type="search" name="q" value=[query.get("q")] aria-label="Search tasks" placeholder="Search titles and ids" autocomplete="off";
+                    input #search type="search" name="q" value=[query.get("q")] aria-label="Search tasks" placeholder="Title or id" autocomplete="off";
                     kbd aria-hidden="true" { "/" }
                 }
                 (choice(query, "agent", "Any agent", names.collect()))

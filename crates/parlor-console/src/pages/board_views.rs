@@ -16,7 +16,7 @@ pub fn table(viewer: &Viewer, query: &Fields, page: &TaskPage, if_empty: Markup)
             (bits::proof(viewer))
             @if page.tasks.is_empty() { (if_empty) } @else { (rows(&page.tasks, viewer.operator.now(), true)) }
             @if let Some(next) = &page.next {
-                p.more { a.button href=(query.with("cursor", next).at("./")) { "Older tasks" (icons::CHEVRON) } }
+                p.more { a.button href=(query.with("cursor", next).at("./")) data-onward[page.tasks.is_empty()] { "Older tasks" (icons::CHEVRON) } }
             }
             (bulk(query, page.next.is_some()))
         }

@@ -3,8 +3,8 @@
 use axum::extract::Path;
 use futures_util::future::try_join_all;
 use maud::{Markup, html};
+use parlor_hub::Exchange;
 use parlor_hub::board::Refusal;
-use parlor_hub::{Exchange, Search};
 use parlor_wire::{Filter, Question, State, Task};
 
 use crate::fields::Fields;
@@ -15,18 +15,19 @@ use crate::view::shell::Shell;
 use crate::view::{exchange, icons, question, words};
 
 /// The operator's latest tasks, among which earlier threads are found.
-const TASKS_SEEN: u32 = 200;
+const TASKS_SEEN: usize = 200;
 const THREADS: usize = 30;
 const EXCHANGES: u32 = 20;
 
 pub async fn agents(viewer: Viewer) -> Page {
-    let (fleet, threads) = (viewer.hub.fleet(), threads(&viewer, None).await?);
+    let fleet = viewer.hub.fleet();
+    let threads = threads(&viewer, fleet.roles.keys().collect()).await?;
     let content = html! {
         div.flow.narrow {
             h2 { "Start a conversation" }
             div.tiles {
                 @for role in fleet.roles.values() {
-                    a.card href={"chat/" (role.name)} data-item {
+                    a.card href={"console/chat/" (role.name)} data-item {
                         span.line { (bits::agent(&role.name)) span.push.muted { (role.kind) } }
                         span.detail { (role.description) }
                     }
@@ -45,18 +46,17 @@ pub async fn agents(viewer: Viewer) -> Page {
 }
 
 /// The latest task of each of the operator's threads, under the title of the first.
-async fn threads(viewer: &Viewer, agent: Option<&str>) -> Result<Vec<Task>, Refusal> {
-    let filter =
-        Filter { agent: agent.map(str::to_owned), limit: Some(TASKS_SEEN), ..Filter::default() };
+async fn threads(viewer: &Viewer, agents: Vec<&String>) -> Result<Vec<Task>, Refusal> {
+    let each = (TASKS_SEEN / agents.len().max(1)).max(THREADS);
+    let reads: Vec<_> = agents.iter().map(|agent| viewer.operator.own_tasks(agent, each)).collect();
     let mut threads: Vec<Task> = Vec::new();
-    for task in
-        viewer.operator.search(&filter, &Search { mine: true, ..Search::default() }).await?.tasks
-    {
+    for task in try_join_all(reads).await?.into_iter().flatten() {
         match threads.iter_mut().find(|known| known.thread == task.thread) {
             Some(latest) => latest.title = task.title,
             None => threads.push(task),
         }
     }
+    threads.sort_by(|a, b| b.created_at.cmp(&a.created_at));
     threads.truncate(THREADS);
     Ok(threads)
 }
@@ -64,8 +64,8 @@ async fn threads(viewer: &Viewer, agent: Option<&str>) -> Result<Vec<Task>, Refu
 fn thread_link(viewer: &Viewer, latest: &Task, current: Option<&str>, names_agent: bool) -> Markup {
     let is_current = current == Some(latest.thread.as_str());
     html! {
-        a href={"chat/" (latest.agent) "?thread=" (latest.thread)} aria-current=[is_current.then_some("true")] data-item {
-            @if names_agent { (bits::avatar(&latest.agent)) }
+        a href={"console/chat/" (latest.agent) "?thread=" (latest.thread)} aria-current=[is_current.then_some("true")] data-item {
+            @if names_agent { (bits::agent(&latest.agent)) }
             span.clip { (words::title(latest)) }
             @if latest.state != State::Completed { (Look::of(latest).mark()) }
             span.muted { (words::rough(viewer.operator.now().0 - words::millis(&latest.created_at))) }
@@ -92,7 +92,7 @@ async fn history(
 pub async fn page(viewer: Viewer, Path(agent): Path<String>, query: Fields) -> Page {
     let fleet = viewer.hub.fleet();
     fleet.rules.check_agent(&agent)?;
-    let threads = threads(&viewer, Some(&agent)).await?;
+    let threads = threads(&viewer, vec![&agent]).await?;
     let (history, has_earlier) = match query.get("thread") {
         Some(thread) => history(&viewer, &agent, thread).await?,
         None => (Vec::new(), false),
@@ -100,17 +100,18 @@ pub async fn page(viewer: Viewer, Path(agent): Path<String>, query: Fields) -> P
     let thread = history.first().map(|(exchange, _)| exchange.task.thread.as_str());
     let open: Vec<&Question> =
         history.iter().flat_map(|(_, all)| all).filter(|it| it.state == "open").collect();
+    // As at a door, a plain message is the answer when exactly one question is open to its sender.
     let awaited = match open[..] {
-        [only] if question::is_free(only) => Some(only.id.as_str()),
+        [only] if !only.approval && only.to == viewer.operator.actor().name() => Some(only),
         _ => None,
     };
     let prompt =
         if awaited.is_some() { format!("Answer {agent}") } else { format!("Message {agent}") };
 
     let bar = html! {
-        nav.crumbs aria-label="Path" { a href="chat" { "Chat" } (icons::CHEVRON) }
+        nav.crumbs aria-label="Path" { a href="console/chat" { "Chat" } (icons::CHEVRON) }
         h1 { (bits::agent_link(&agent)) }
-        a.button.push href={"chat/" (agent)} { (icons::PLUS) "New thread" }
+        a.button.push href={"console/chat/" (agent)} { (icons::PLUS) "New thread" }
     };
     let content = html! {
         div.chat {
@@ -125,7 +126,7 @@ pub async fn page(viewer: Viewer, Path(agent): Path<String>, query: Fields) -> P
                         @if let (true, Some(thread)) = (has_earlier, thread) {
                             p.more { a.button href={"?thread=" (thread)} { "Earlier messages are on the board" } }
                         }
-                        @for (one, questions) in &history { (turn(&viewer, one, questions, awaited)) }
+                        @for (one, questions) in &history { (turn(&viewer, one, questions, awaited.filter(|it| question::is_free(it)).map(|it| it.id.as_str()))) }
                         @if let (None, Some(role)) = (thread, fleet.roles.get(&agent)) {
                             div.welcome {
                                 (bits::avatar(&agent)) h2 { (agent) } p.muted { (role.description) }
@@ -138,7 +139,7 @@ pub async fn page(viewer: Viewer, Path(agent): Path<String>, query: Fields) -> P
                 }
                 form #say method="post" action="console/say" {
                     (bits::proof(&viewer)) (bits::hidden("agent", &agent))
-                    (bits::hidden("thread", thread.unwrap_or_default())) (bits::hidden("question", awaited.unwrap_or_default()))
+                    (bits::hidden("thread", thread.unwrap_or_default())) (bits::hidden("question", awaited.map_or("", |it| &it.id)))
                     (question::composer(&prompt, "Send", true, true)) (bits::error_line())
                 }
             }

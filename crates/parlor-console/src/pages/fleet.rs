@@ -28,7 +28,7 @@ pub async fn page(viewer: Viewer, query: Fields) -> Page {
         *traffic.entry((endings.source.clone(), endings.agent.clone())).or_default() +=
             endings.tasks;
     }
-    let bar = html! { h1 { "Fleet" } div.push { (plots::span_switch("fleet", span)) } };
+    let bar = html! { h1 { "Fleet" } div.push { (plots::span_switch("console/fleet", span)) } };
     let content = html! {
         div.flow {
             (changed_cards(&viewer, &holds, &inbox))
@@ -89,7 +89,7 @@ fn table(agents: &[Agent], stats: &Stats) -> Markup {
                 @for agent in agents {
                     @let total = stats.total(Some(&agent.name));
                     tr id={"a-" (agent.name)} {
-                        td { a.agent href={"fleet/" (agent.name)} data-item { (bits::avatar(&agent.name)) strong.clip { (agent.name) } span.muted.roomy { (agent.kind) } } }
+                        td { a.agent href={"console/fleet/" (agent.name)} data-item { (bits::avatar(&agent.name)) strong.clip { (agent.name) } span.muted.roomy { (agent.kind) } } }
                         td { (Look::of_agent(agent).pill()) }
                         td.wide.muted {
                             @match &agent.doors[..] {

@@ -30,7 +30,7 @@ pub async fn page(viewer: Viewer, query: Fields) -> Page {
         h1 { "Inbox" }
         nav.switch.push aria-label="Kind" {
             @for (name, label) in [("", "All"), ("approvals", "Approvals"), ("questions", "Questions")] {
-                (bits::tab(&Fields::default().with("kind", name).at("inbox"), name == kind, label, Some(fitting(name).len() as u64)))
+                (bits::tab(&Fields::default().with("kind", name).at("console/inbox"), name == kind, label, Some(fitting(name).len() as u64)))
             }
         }
     };
@@ -43,7 +43,7 @@ pub async fn page(viewer: Viewer, query: Fields) -> Page {
             @if shown.is_empty() {
                 (bits::empty(icons::INBOX, "Nothing to answer", "When an agent asks a question or needs approval, it appears here."))
             } @else if skipped + shown.len() < all.len() {
-                p.more { a.button href=(query.with("skip", &(skipped + ON_A_PAGE).to_string()).at("inbox")) { "Newer questions" (icons::CHEVRON) } }
+                p.more { a.button href=(query.with("skip", &(skipped + ON_A_PAGE).to_string()).at("console/inbox")) { "Newer questions" (icons::CHEVRON) } }
             }
         }
     };

@@ -2,6 +2,7 @@
 
 pub mod agent;
 mod attention;
+pub mod audit;
 pub mod board;
 mod board_views;
 pub mod chat;

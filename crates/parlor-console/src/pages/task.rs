@@ -3,7 +3,7 @@
 use axum::extract::Path;
 use maud::{Markup, html};
 use parlor_hub::board::words::count;
-use parlor_wire::{Question, State, Task, Why};
+use parlor_wire::{Event, Question, State, Task, Why};
 
 use super::task_tabs;
 use crate::fields::Fields;
@@ -22,7 +22,7 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>, query: Fields) -> Page
     let task = operator.summary(&id).await?;
     let (why, tree, mut questions) = tokio::try_join!(
         operator.why(&task.id),
-        operator.tree(&task.id),
+        operator.family(&task.id, timeline::MOST_ROWS),
         operator.questions(&task.id)
     )?;
     let rows = timeline::choose(&tree, &task);
@@ -35,6 +35,8 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>, query: Fields) -> Page
         task_tabs::show(&viewer, &query, &task, &questions, outline.map_or(&[], Vec::as_slice))
             .await?;
 
+    let delivery = outline.and_then(|events| events.iter().rfind(|event| event.kind == "delivery"));
+    let delivery = delivery.filter(|event| !event.text.ends_with("got through"));
     let parent = tree.iter().find(|other| Some(&other.id) == task.parent.as_ref());
     let bar = html! {
         nav.crumbs aria-label="Path" {
@@ -49,6 +51,7 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>, query: Fields) -> Page
             div.flow {
                 div.heading { h1 { (words::title(&task)) } span #state { (Look::of(&task).pill()) } }
                 @if task.state != State::Completed { (explain(&viewer, &task, &why, &tree, asked.as_ref())) }
+                @if let Some(event) = delivery { p.callout.ask #delivery { (words::prose(&event.text.replacen("the", "The", 1))) } }
                 section.panel #timeline aria-labelledby="timeline-title" {
                     h2 #timeline-title { "Timeline" }
                     (timeline::draw(&rows, &outlines, &task.id, operator.now()))
@@ -58,8 +61,8 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>, query: Fields) -> Page
                             @if task.children > 0 { a href={"?parent=" (task.id)} { "List this task’s children" } }
                         }
                     }
-                    @if outlines.iter().any(|events| events.len() == EVENTS_DRAWN) {
-                        p.footnote { "Only the first " (EVENTS_DRAWN) " events of a task are drawn." }
+                    @if rows.iter().zip(&outlines).any(|((_, task), events)| is_cut_short(task, events)) {
+                        p.footnote { "A long task is drawn, and its calls and steps listed, only as far as its first events. The rest are under Events." }
                     }
                 }
                 (tabs)
@@ -69,6 +72,13 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>, query: Fields) -> Page
     };
     let pace = if task.state == State::Running { 250 } else { 700 };
     Shell { section: "Board", title: words::title(&task), bar, pace }.around(&viewer, content).await
+}
+
+fn is_cut_short(task: &Task, outline: &[Event]) -> bool {
+    let is_behind = |last: &Event| {
+        last.turn < task.turns || (task.state.has_ended() && !last.state.has_ended())
+    };
+    outline.len() == EVENTS_DRAWN || outline.last().is_some_and(is_behind)
 }
 
 /// The question that `why` says to answer.
@@ -117,6 +127,7 @@ fn explain(
                         p {
                             @if cause.task == task.id { strong { (cause.agent) } } @else {
                                 a href={"tasks/" (cause.task)} { strong { (cause.agent) } " " span.id { (words::short(&cause.task)) } }
+                                ", which"
                             }
                             " "
                             @if asked.is_some_and(|asked| asked.task == cause.task) { "waits for this answer" } @else { (words::prose(&cause.text)) }
@@ -145,7 +156,7 @@ fn facts(viewer: &Viewer, task: &Task) -> Markup {
         aside.facts aria-label="Details" {
             dl {
                 dt { "Agent" } dd { (bits::agent_link(&task.agent)) }
-                dt { "Caller" } dd { (words::who(&task.caller)) span.muted { (task.caller.kind) } }
+                dt { "Caller" } dd { (words::who(&task.caller)) @if task.caller.kind != "person" { span.muted { (task.caller.kind) } } }
                 dt { "Started" } dd { (words::when(&task.created_at, now)) }
                 dt { @if task.state.has_ended() { "Took" } @else { "So far" } }
                 dd { (words::lifetime(task, now)) span.muted { (count(task.turns.into(), "turn")) } }
@@ -167,7 +178,7 @@ fn facts(viewer: &Viewer, task: &Task) -> Markup {
                 dt { "Thread" }
                 dd {
                     a.id href={"?thread=" (task.thread)} { (words::short(&task.thread)) }
-                    @if is_mine { a href={"chat/" (task.agent) "?thread=" (task.thread)} { "Open in chat" } }
+                    @if is_mine { a href={"console/chat/" (task.agent) "?thread=" (task.thread)} { "Open in chat" } }
                 }
             }
             (bits::copyable(&format!("parlor show {}", words::short(&task.id))))

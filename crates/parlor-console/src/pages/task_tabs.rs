@@ -164,7 +164,7 @@ async fn record(
     Ok(html! {
         @if after > 0 { (page(after, "Earlier")) }
         @if events.is_empty() {
-            (bits::empty(icons::TOOL, "Nothing logged", "The agent’s log, progress messages and errors appear here."))
+            (bits::empty(icons::TOOL, if after > 0 { "Nothing logged in this stretch" } else { "Nothing logged" }, "The agent’s log, progress messages and errors appear here."))
         } @else {
             ol.events.log[is_log] { @for event in &events { (line(task, event, is_log)) } }
         }

@@ -74,10 +74,10 @@ pub fn detail(task: &Task) -> Option<&str> {
     }
 }
 
-/// One of eight classes, always the same for a name.
+/// One of twelve classes, always the same for a name.
 pub fn hue(name: &str) -> String {
     let sum = name.bytes().fold(0u32, |sum, byte| sum.wrapping_mul(33) ^ u32::from(byte));
-    format!("hue{}", sum % 251 % 8)
+    format!("hue{}", sum % 1_009 % 12)
 }
 
 pub fn initial(name: &str) -> String {
@@ -93,7 +93,7 @@ pub fn agent(name: &str) -> Markup {
 }
 
 pub fn agent_link(name: &str) -> Markup {
-    html! { a.agent href={"fleet/" (name)} { (avatar(name)) span.clip { (name) } } }
+    html! { a.agent href={"console/fleet/" (name)} { (avatar(name)) span.clip { (name) } } }
 }
 
 pub fn task_link(id: &str) -> Markup {

@@ -9,9 +9,9 @@ use parlor_wire::Agent;
 use super::bits::{self, Look};
 use super::words;
 
-const WIDTH: f64 = 150.0;
+const WIDTH: f64 = 164.0;
 const HEIGHT: f64 = 40.0;
-const PITCH: f64 = 226.0;
+const PITCH: f64 = 270.0;
 const GAP: f64 = 14.0;
 /// The room that a line takes in a column that it only passes through.
 const LANE: f64 = 2.0;
@@ -172,7 +172,7 @@ pub fn draw(agents: &[Agent], traffic: Traffic) -> Markup {
     };
     html! {
         div.graph tabindex="0" role="group" aria-label="Who calls whom" {
-            svg width=(width) height=(half * 2.0) viewBox={"0 " (-half) " " (width) " " (half * 2.0)} {
+            svg.broad[width > 5.0 * PITCH] width=(width) height=(half * 2.0) viewBox={"0 " (-half) " " (width) " " (half * 2.0)} {
                 marker #arrow viewBox="0 0 8 8" refX="7" refY="4" markerWidth="8" markerHeight="8" markerUnits="userSpaceOnUse" orient="auto" {
                     path d="M1 1l6 3-6 3z" {}
                 }
@@ -194,13 +194,13 @@ fn card(node: &Node<'_>, source: &str) -> Markup {
         g.node.outside[node.agent.is_none()] transform={"translate(" (node.x()) " " (node.y - HEIGHT / 2.0) ")"} {
             @if let Some(agent) = node.agent {
                 @let (look, live) = (Look::of_agent(agent), agent.queued + agent.running + agent.waiting);
-                a href={"fleet/" (name)} aria-label=(name) {
+                a href={"console/fleet/" (name)} {
                     rect.box width=(WIDTH) height=(HEIGHT) rx="8" {}
                     g class=(bits::hue(&name)) {
                         rect.tile x="9" y="10" width="20" height="20" rx="5" {}
                         text.letter x="19" y="24" { (bits::initial(&name)) }
                     }
-                    text.name x="37" y="17" { (clip(&name, 14)) }
+                    text.name x="37" y="17" { (clip(&name, 16)) }
                     text class={"note " (look.tone)} x="37" y="31" { (look.label) @if live > 0 { " · " (words::compact(live)) " live" } }
                 }
             } @else {

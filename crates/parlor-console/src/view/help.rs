@@ -39,8 +39,8 @@ pub fn button(viewer: &Viewer, command: &str, tasks: &[&str], is_primary: bool) 
         ["parlor", "cancel", id] => act(id, "cancel", "Cancel the task"),
         ["parlor", "show", id] => link(format!("tasks/{id}?tab=events"), "See the error"),
         ["parlor", "why" | "wait", id] => link(format!("tasks/{id}"), "Open the task"),
-        ["parlor", "inbox" | "answer", ..] => link("inbox".to_owned(), "Answer"),
-        ["parlor", "agents"] => link("fleet".to_owned(), "See the workers"),
+        ["parlor", "inbox" | "answer", ..] => link("console/inbox".to_owned(), "Answer"),
+        ["parlor", "agents"] => link("console/fleet".to_owned(), "See the workers"),
         ["parlor", "board", "--agent", agent, flag, value] => link(
             format!("?agent={agent}&{}={value}", flag.trim_start_matches('-')),
             "See the tasks",

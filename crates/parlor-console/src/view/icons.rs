@@ -19,6 +19,8 @@ pub const FLEET: Icon =
 pub const CHAT: Icon = Icon(
     "M3.5 2.5h9A1.5 1.5 0 0 1 14 4v5.5A1.5 1.5 0 0 1 12.5 11H8l-3.5 3v-3h-1A1.5 1.5 0 0 1 2 9.5V4a1.5 1.5 0 0 1 1.5-1.5z",
 );
+pub const AUDIT: Icon =
+    Icon("M8 1.8l5 1.7v4.3c0 3-2 5.2-5 6.4-3-1.2-5-3.4-5-6.4V3.5zM5.8 7.8l1.6 1.6 2.8-3.2");
 pub const COLUMNS: Icon = Icon("M2 2.5h3v11H2zM6.5 2.5h3v7h-3zM11 2.5h3v9h-3z");
 pub const SEARCH: Icon = Icon("M7 2.5a4.5 4.5 0 1 0 .01 0zM10.5 10.5L14 14");
 pub const THEME: Icon = ringed!("M8 1.75v12.5M8 5l4.5-1M8 8.2l6-1.4M8 11.4l5.8-1.4");

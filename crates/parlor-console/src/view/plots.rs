@@ -28,6 +28,8 @@ struct Plot {
     /// For each bar: its solid value, the value of the pale bar behind it, and both in words.
     bars: Vec<(u64, u64, String)>,
     spell: fn(u64) -> String,
+    /// One slow task would otherwise flatten all the rest.
+    is_logarithmic: bool,
 }
 
 pub fn all(stats: &Stats, agent: Option<&str>) -> Markup {
@@ -49,6 +51,7 @@ pub fn all(stats: &Stats, agent: Option<&str>) -> Markup {
                 )
             }),
             spell: compact,
+            is_logarithmic: false,
         },
         Plot {
             name: "Time to complete",
@@ -66,6 +69,7 @@ pub fn all(stats: &Stats, agent: Option<&str>) -> Markup {
                 )
             }),
             spell: time,
+            is_logarithmic: true,
         },
         Plot {
             name: "Failed",
@@ -77,6 +81,7 @@ pub fn all(stats: &Stats, agent: Option<&str>) -> Markup {
             tone: "bad",
             bars: each(|it| (it.failed, 0, format!("{} failed", it.failed))),
             spell: compact,
+            is_logarithmic: false,
         },
         Plot {
             name: "Tokens",
@@ -95,6 +100,7 @@ pub fn all(stats: &Stats, agent: Option<&str>) -> Markup {
                 )
             }),
             spell: compact,
+            is_logarithmic: false,
         },
     ];
     html! { div.plots { @for plot in &plots { (draw(plot, stats.span)) } } }
@@ -104,6 +110,12 @@ fn draw(plot: &Plot, span: Span) -> Markup {
     let top = plot.bars.iter().map(|(solid, pale, _)| *solid.max(pale)).max().unwrap_or(0);
     let slot = 1.0 / plot.bars.len() as f64;
     let rule = percent(1.0 - HEADROOM);
+    let least = plot.bars.iter().map(|bar| bar.0).filter(|value| *value > 0).min().unwrap_or(1);
+    let log = |value: u64| (3.0 * value as f64 / least as f64).ln().max(0.0);
+    let share = |value: u64| match plot.is_logarithmic {
+        true => log(value) / log(top.max(least)),
+        false => value as f64 / top.max(1) as f64,
+    };
     html! {
         figure class={"plot " (plot.tone)} {
             figcaption {
@@ -113,14 +125,16 @@ fn draw(plot: &Plot, span: Span) -> Markup {
             svg role="img" aria-label={(plot.name) " over the last " (span.label)} {
                 @if top > 0 {
                     line.rule x2="100%" y1=(rule) y2=(rule) {}
-                    text y=(rule) dy="-4" { ((plot.spell)(top)) }
+                    text x="100%" y=(rule) dy="-4" { ((plot.spell)(top)) @if plot.is_logarithmic { ", log scale" } }
+                } @else {
+                    text.none x="50%" y="60%" { "None in the last " (span.label) }
                 }
                 @for (at, (solid, pale, told)) in plot.bars.iter().enumerate() {
                     @let ago = (plot.bars.len() - 1 - at) as i64 * span.bar_millis();
                     svg.slot x=(percent(slot * at as f64)) width=(percent(slot)) {
                         title { @if ago == 0 { "Now" } @else { (duration(ago)) " ago" } ": " (told) }
                         rect.hover width="100%" height="100%" {}
-                        (column("pale", *pale, top, HEADROOM)) (column("fill", *solid, top, HEADROOM))
+                        (column("pale", share(*pale) * HEADROOM)) (column("fill", share(*solid) * HEADROOM))
                     }
                 }
                 line.floor x2="100%" y1="100%" y2="100%" {}
@@ -130,10 +144,10 @@ fn draw(plot: &Plot, span: Span) -> Markup {
     }
 }
 
-fn column(class: &str, value: u64, top: u64, tallest: f64) -> Markup {
-    let height = (value as f64 / top.max(1) as f64 * tallest).max(0.025);
+fn column(class: &str, share: f64) -> Markup {
+    let height = share.max(0.025);
     html! {
-        @if value > 0 { rect class=(class) x="14%" width="72%" y=(percent(1.0 - height)) height=(percent(height)) rx="1" {} }
+        @if share > 0.0 { rect class=(class) x="14%" width="72%" y=(percent(1.0 - height)) height=(percent(height)) rx="1" {} }
     }
 }
 
@@ -145,7 +159,7 @@ pub fn spark(bars: &[Sum]) -> Markup {
             line.floor x2="100%" y1="100%" y2="100%" {}
             @for (at, bar) in bars.iter().enumerate().filter(|(_, bar)| bar.ended > 0) {
                 svg x=(percent(slot * at as f64)) width=(percent(slot)) {
-                    (column("fill good", bar.ended, top, 1.0)) (column("fill bad", bar.failed, top, 1.0))
+                    (column("fill good", bar.ended as f64 / top as f64)) (column("fill bad", bar.failed as f64 / top as f64))
                 }
             }
         }

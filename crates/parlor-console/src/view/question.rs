@@ -41,9 +41,28 @@ pub fn card(question: &Question, Setting { now, task, form }: Setting<'_>) -> Ma
                     a.about-task href={"tasks/" (task.id)} { span.clip { (words::title(task)) } (icons::CHEVRON) }
                 }
             }
-            // What a person approves is shown whole and as it is, since Markdown can hide words.
-            @if question.approval { p.plain { (words::visible(&question.text)) } } @else { (parts::text(&question.text)) }
+            @if question.approval { (unabridged(&question.text)) } @else { (parts::text(&question.text)) }
             @if is_open { (form.unwrap_or_default()) } @else { (outcome(question, now)) }
+        }
+    }
+}
+
+/// What a person approves is shown whole and as it is, since Markdown can hide words.
+fn unabridged(text: &str) -> Markup {
+    let text = words::visible(text);
+    let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
+    html! {
+        p.plain { (first) }
+        @if !rest.trim().is_empty() {
+            pre.code {
+                @for line in rest.trim_start_matches('\n').split_inclusive('\n') {
+                    @match line.get(..2) {
+                        Some("+ ") => { span.change.good { (line) } }
+                        Some("- ") => { span.change.bad { (line) } }
+                        _ => { (line) }
+                    }
+                }
+            }
         }
     }
 }

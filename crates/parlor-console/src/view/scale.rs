@@ -48,20 +48,21 @@ impl Scale {
         let large =
             [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 7_200, 21_600, 43_200];
         let mut steps = small.chain(large.map(|seconds| seconds * SECOND));
-        let least = self.length / 6.0;
+        let least = self.length / 9.0;
         let days = (least / 86_400_000.0).ceil() as i64 * 86_400_000;
         let step = steps.find(|step| *step as f64 >= least).unwrap_or(days);
         let starts = [self.start].into_iter().chain(self.folds.iter().map(|fold| fold.1));
         let ends = self.folds.iter().map(|fold| fold.0).chain([end]);
         let mut ticks: Vec<i64> = Vec::new();
         for (from, to) in starts.zip(ends) {
-            // After a fold the times are too large for a fine step to show, so one label will do.
-            let last = if from == self.start { to } else { from };
-            for time in (from..=last).step_by(step as usize) {
+            let first = from + (self.start - from).rem_euclid(step);
+            // Late on, times are too large for a fine step to show in their labels.
+            let is_fine = step * 60 < from - self.start;
+            for time in if is_fine { from..=from } else { first..=to }.step_by(step as usize) {
                 let is_clear = ticks
                     .last()
-                    .is_none_or(|it| self.place(time) - self.place(self.start + it) >= 0.14);
-                if is_clear && self.place(time) < 0.9 {
+                    .is_none_or(|it| self.place(time) - self.place(self.start + it) >= 0.105);
+                if is_clear && self.place(time) < 0.93 {
                     ticks.push(time - self.start);
                 }
             }

@@ -15,18 +15,20 @@ use crate::site::Site;
 /// As many as the hub lists.
 pub const FULL_INBOX: usize = 1_000;
 
-const SECTIONS: [(&str, &str, Icon); 4] = [
+const SECTIONS: [(&str, &str, Icon); 5] = [
     ("Board", "", icons::BOARD),
-    ("Inbox", "inbox", icons::INBOX),
-    ("Fleet", "fleet", icons::FLEET),
-    ("Chat", "chat", icons::CHAT),
+    ("Inbox", "console/inbox", icons::INBOX),
+    ("Fleet", "console/fleet", icons::FLEET),
+    ("Chat", "console/chat", icons::CHAT),
+    ("Audit", "console/audit", icons::AUDIT),
 ];
 
-const KEYS: [(&str, &str); 10] = [
+const KEYS: [(&str, &str); 11] = [
     ("g b", "Go to the board"),
     ("g i", "Go to the inbox"),
     ("g f", "Go to the fleet"),
     ("g c", "Go to the chat"),
+    ("g a", "Go to the audit trail"),
     ("/", "Search tasks"),
     ("j", "Next in the list"),
     ("k", "Previous in the list"),

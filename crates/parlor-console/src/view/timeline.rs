@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
+use parlor_hub::board::Timestamp;
 use parlor_wire::{Event, Task};
 
 use super::bits::Look;
@@ -11,9 +12,17 @@ use super::stretches::{self, Stretch};
 use super::words::{self, duration, millis, percent};
 use super::{bits, icons};
 
-const MOST_ROWS: usize = 40;
+pub const MOST_ROWS: usize = 40;
 const CALL_ROWS: usize = 4;
-const THINNEST: f64 = 0.004;
+const THINNEST: f64 = 0.006;
+const LEGEND: [(&str, &str); 6] = [
+    ("run", "Turn"),
+    ("work", "Call"),
+    ("ask", "Question"),
+    ("wait", "Wait"),
+    ("idle", "Queued"),
+    ("bad", "Failed"),
+];
 
 /// The tasks to draw, parents before children, each with its depth. Of a tree that is too large:
 /// the task's ancestors, the task and its first descendants.
@@ -40,7 +49,7 @@ pub fn draw(
     rows: &[(usize, &Task)],
     outlines: &[Vec<Event>],
     focus: &str,
-    now: parlor_hub::board::Timestamp,
+    now: Timestamp,
 ) -> Markup {
     let lanes: Vec<Vec<Stretch>> = rows
         .iter()
@@ -52,6 +61,11 @@ pub fn draw(
     let turns = lanes.iter().flatten().filter(|stretch| stretch.is_turn);
     let scale = Scale::new(start, end, turns.map(|turn| (turn.from, turn.to)).collect());
     let ticks = scale.ticks(end);
+    let has_calls = outlines.iter().flatten().any(|event| event.work.is_some());
+    let is_drawn = |(tone, _): &(&str, &str)| {
+        (*tone == "work" && has_calls) || lanes.iter().flatten().any(|it| it.tone == *tone)
+    };
+    let keys: Vec<_> = LEGEND.into_iter().filter(is_drawn).collect();
     let track = |stretches: &[Stretch], is_labelled: bool| {
         html! {
             svg.track role="img" aria-label=(describe(stretches)) {
@@ -99,7 +113,7 @@ pub fn draw(
                 }
             }
         }
-        (bits::legend(&[("run", "Turn"), ("work", "Call"), ("ask", "Question"), ("wait", "Wait"), ("idle", "Queued"), ("bad", "Failed")], (!scale.folds.is_empty()).then_some("Shaded time is folded")))
+        (bits::legend(&keys, (!scale.folds.is_empty()).then_some("Shaded time is folded")))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the console reads beyond the API: searches, threads, holds, outlines and counts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parlor_board::{
@@ -16,7 +16,7 @@ use super::Operator;
 use crate::{refusal, show, time};
 
 /// What no index serves is looked for among this many tasks at a time.
-const WINDOW: u64 = 50_000;
+const WINDOW: u64 = 20_000;
 const SEARCH_WORDS: usize = 8;
 const READS_AT_ONCE: usize = 4;
 /// Live tasks that are counted among the calls under way.
@@ -28,8 +28,6 @@ pub struct Search {
     /// All of its words are in the task's title, in any letter case.
     pub text: String,
     pub roots_only: bool,
-    /// Started by this operator.
-    pub mine: bool,
 }
 
 pub struct HoldStanding {
@@ -68,18 +66,14 @@ impl Operator {
     ) -> Result<wire::TaskPage, Refusal> {
         let (reader, limit) = (&self.hub.0.reader, filter.limit.unwrap_or(100).max(1) as usize);
         let words = search.text.split_whitespace().take(SEARCH_WORDS).map(str::to_lowercase);
-        let me = &self.by.actor;
         let mut query = TaskQuery {
             words: words.collect(),
             roots_only: search.roots_only,
-            lane: search.mine.then(|| format!("{}:{me}/{me}", me.kind())),
             limit: limit + 1,
             ..self.query(filter).await?
         };
-        let is_unindexed = !query.words.is_empty()
-            || query.roots_only
-            || search.mine
-            || query.created_since.is_some();
+        let is_unindexed =
+            !query.words.is_empty() || query.roots_only || query.created_since.is_some();
         if is_unindexed && query.thread.is_none() && query.parent.is_none() {
             let newest = TaskQuery { cursor: query.cursor, limit: 1, ..TaskQuery::default() };
             let top = reader.tasks(newest).await.map_err(refusal)?.pop();
@@ -99,6 +93,35 @@ impl Operator {
         let tasks: Vec<Task> = found.into_iter().take(limit).map(|(_, task)| task).collect();
         let next = next.map(|row| row.to_string());
         Ok(wire::TaskPage { tasks: self.listed(&tasks).await?, next })
+    }
+
+    async fn found(&self, query: TaskQuery) -> Result<Vec<Task>, Refusal> {
+        let found = self.hub.0.reader.tasks(query).await.map_err(refusal)?;
+        Ok(found.into_iter().map(|(_, task)| task).collect())
+    }
+
+    /// What this operator has handed the agent, newest first.
+    pub async fn own_tasks(&self, agent: &str, limit: usize) -> Result<Vec<wire::Task>, Refusal> {
+        let (agent, me) = (Some(agent.to_owned()), &self.by.actor);
+        let lane = Some(Task::lane_of(me, me));
+        let query = TaskQuery { agent, lane, roots_only: true, limit, ..TaskQuery::default() };
+        self.listed(&self.found(query).await?).await
+    }
+
+    /// The task with its ancestors and its first `limit` children, and the first `limit` of the
+    /// root's descendants. Siblings are in the order in which they began.
+    pub async fn family(&self, id: &str, limit: usize) -> Result<Vec<wire::Task>, Refusal> {
+        let task = self.hub.task(self.task_id(id).await?).await?;
+        let first = TaskQuery { oldest_first: true, limit, ..TaskQuery::default() };
+        let mut family = self.found(TaskQuery { root: Some(task.root()), ..first.clone() }).await?;
+        if family.len() == limit {
+            family.extend(self.found(TaskQuery { parent: Some(task.id), ..first }).await?);
+        }
+        let line: Vec<Key> = task.ancestors().iter().copied().map(Key::Task).collect();
+        family.extend(self.hub.records::<Task>(line).await?.into_iter().flatten().chain([task]));
+        let mut seen = HashSet::new();
+        family.retain(|task| seen.insert(task.id));
+        self.listed(&family).await
     }
 
     /// Those of the tasks that exist, as lists give them.
@@ -183,7 +206,7 @@ impl Operator {
         let states = State::ALL.into_iter().filter(|state| state.is_live()).collect();
         let query = TaskQuery { states, limit: LIVE_SAMPLE, ..TaskQuery::default() };
         let mut calls = BTreeMap::new();
-        for (_, task) in self.hub.0.reader.tasks(query).await.map_err(refusal)? {
+        for task in self.found(query).await? {
             *calls.entry((source_of(&task), task.agent)).or_default() += 1;
         }
         Ok(calls)

@@ -2,7 +2,7 @@
 
 use parlor_board::*;
 use parlor_store::{
-    Commit, Error, IdKind, QuestionQuery, Stalled, Store, TaskQuery, Versioned, Write,
+    Commit, Error, IdKind, Period, QuestionQuery, Stalled, Store, TaskQuery, Versioned, Write,
 };
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -35,6 +35,8 @@ on_both_stores! {
     ready_tasks_go_by_priority_and_then_by_lane_in_turn,
     tasks_are_filtered_and_paged,
     live_tasks_are_counted,
+    ended_tasks_are_counted_once_and_old_counts_dropped,
+    an_outline_leaves_out_what_is_many,
     questions_are_listed_oldest_first,
     ids_are_completed,
     notes_are_listed_under_their_prefix,
@@ -42,6 +44,58 @@ on_both_stores! {
     a_page_of_events_is_bounded_in_bytes,
     blobs_are_named_by_their_content,
     a_broken_upload_leaves_no_blob,
+}
+
+async fn ended_tasks_are_counted_once_and_old_counts_dropped(store: &mut Store) {
+    let ended = |number: u128, at: i64| {
+        let mut task = task(number);
+        task.used.spend = Spend { tokens: 7, cost: u64::MAX };
+        let end = End { state: State::Completed, message: None, fault: None };
+        Task {
+            phase: Phase::Ended(end),
+            created_at: Timestamp(at - 50),
+            since: Timestamp(at),
+            ..task
+        }
+    };
+    let counts = async |store: &Store, period| {
+        let mut found = store.reader.endings(period, Timestamp(0)).await.unwrap();
+        found.sort_by_key(|it| it.start);
+        found.iter().map(|it| (it.start.0, it.tasks, it.millis, it.tokens)).collect::<Vec<_>>()
+    };
+    save_tasks(store, [task(1), task(2), ended(3, 60_100)]).await;
+    save_tasks(store, [ended(1, 60_200)]).await;
+    save_tasks(store, [Task { due_at: Some(Timestamp(1)), ..ended(1, 60_200) }]).await;
+    assert_eq!(counts(store, Period::Minute).await, [(60_000, 2, 100, 14)]);
+
+    let day = 86_400_000;
+    save_tasks(store, [ended(4, day)]).await;
+    assert_eq!(counts(store, Period::Minute).await, [(day, 1, 50, 7)]);
+    assert_eq!(counts(store, Period::Hour).await, [(0, 2, 100, 14), (day, 1, 50, 7)]);
+}
+
+async fn an_outline_leaves_out_what_is_many(store: &mut Store) {
+    let lookalike = Content::Data(json!({"what": {"log": ""}}));
+    let chunk = Chunk { name: "a".to_owned(), parts: Vec::new(), append: false, last: false };
+    let whats = [
+        What::Submitted(Message::new(vec![Part::new(lookalike)])),
+        What::Log(ODD.to_owned()),
+        What::Progress(ODD.to_owned()),
+        What::Usage(Spend::default()),
+        What::Artifact(chunk),
+        What::Suspended,
+        What::Woke,
+    ];
+    let by = By::agent(r#""what":{"log""#);
+    let events: Vec<Event> = (1..)
+        .zip(whats)
+        .map(|(seq, what)| Event { what, by: by.clone(), ..event(1, seq, "") })
+        .collect();
+    save(store, &[task_entry(task(1))], &events).await;
+    assert_eq!(
+        store.reader.outline(id(1), 2).await.unwrap(),
+        [events[0].clone(), events[5].clone()]
+    );
 }
 
 async fn records_read_back_as_written(store: &mut Store) {

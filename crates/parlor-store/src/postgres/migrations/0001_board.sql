@@ -56,6 +56,7 @@ CREATE INDEX tasks_by_thread ON tasks (thread, row);
 CREATE INDEX tasks_by_parent ON tasks (parent, row) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_root ON tasks (root, row) WHERE root IS NOT NULL;
 CREATE INDEX tasks_shown ON tasks (agent, lane, status_at, id) WHERE status_at IS NOT NULL;
+CREATE INDEX tasks_of_people ON tasks (lane, agent, row) WHERE parent IS NULL AND lane LIKE 'person:%';
 CREATE INDEX tasks_ready ON tasks (agent, priority, lane, ready_at, row) WHERE ready_at IS NOT NULL;
 
 -- Counts of the tasks that ended alike in a period. `band` is the logarithm of how long they took.

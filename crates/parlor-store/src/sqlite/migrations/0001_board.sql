@@ -27,6 +27,7 @@ CREATE INDEX tasks_by_state ON tasks (state);
 CREATE INDEX tasks_by_thread ON tasks (thread);
 CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_root ON tasks (root) WHERE root IS NOT NULL;
+CREATE INDEX tasks_of_people ON tasks (lane, agent) WHERE parent IS NULL AND lane LIKE 'person:%';
 CREATE INDEX tasks_ready ON tasks (agent, priority, lane, ready_at) WHERE ready_at IS NOT NULL;
 CREATE INDEX tasks_shown ON tasks (agent, lane, status_at, id) WHERE status_at IS NOT NULL;
 CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
