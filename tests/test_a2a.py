@@ -1,149 +1,30 @@
-"""The A2A door, driven by the official client and by hand."""
+"""The A2A door, driven by hand."""
 
 import asyncio
 import base64
-import contextlib
 import json
 import random
 import sys
-import uuid
 
 import httpx
-import pytest
-from a2a import types
-from a2a.client import ClientConfig, create_client
-from a2a.types import Role, TaskState
-from a2a.utils.errors import TaskNotFoundError
+from a2a_door import (
+    ASKING,
+    COMPLETED,
+    FORWARDED,
+    GATED,
+    QUESTION,
+    TEXT,
+    Caller,
+    message,
+    official,
+    old_message,
+    say,
+    scripted,
+    state_of,
+    text_of,
+)
+from access import bearer, make_key
 from harness import DEMO, PATIENCE, ROOT, until
-
-TEXT = "Bees carry pollen. Pollen lets orchards fruit. Orchards need bees. Rain fell on Monday."
-QUESTION = "Short or long summary?"
-ASKING, COMPLETED = "TASK_STATE_INPUT_REQUIRED", "TASK_STATE_COMPLETED"
-FORWARDED = {"X-Forwarded-For": "203.0.113.9"}
-GATED = """
-parlor progress started
-until [ -e gate ]; do sleep 0.05; done
-parlor progress opened
-echo finished
-"""
-
-
-def message(text=TEXT, **fields):
-    return {"messageId": uuid.uuid4().hex, "role": "ROLE_USER", "parts": [{"text": text}]} | fields
-
-
-def text_of(holder):
-    return "".join(part.get("text", "") for part in holder["parts"])
-
-
-def state_of(event):
-    [body] = event.values()
-    return body.get("status", {}).get("state")
-
-
-class Caller:
-    def __init__(self, hub, agent="summarizer", headers=None):
-        self.url = f"{hub.url}/agents/{agent}/"
-        self.options = {"headers": {"A2A-Version": "1.0"} | (headers or {}), "timeout": PATIENCE}
-
-    def post(self, method, **params):
-        request = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
-        return httpx.post(self.url, json=request, **self.options)
-
-    def call(self, method, **params):
-        reply = self.post(method, **params).raise_for_status().json()
-        assert (reply["id"], reply.get("error")) == (7, None)
-        return reply["result"]
-
-    def error(self, method, **params):
-        reply = self.post(method, **params).raise_for_status().json()
-        assert (reply["id"], reply.get("result")) == (7, None)
-        return reply["error"]
-
-    def send(self, text=TEXT, configuration=None, **fields):
-        sent = message(text, **fields)
-        return self.call("SendMessage", message=sent, configuration=configuration)["task"]
-
-    @contextlib.contextmanager
-    def stream(self, method, **params):
-        request = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
-        with httpx.stream("POST", self.url, json=request, **self.options) as response:
-            assert response.headers["content-type"] == "text/event-stream", response.read()
-            lines = (line for line in response.iter_lines() if line.startswith("data:"))
-            replies = (json.loads(line[5:]) for line in lines)
-            yield (reply.get("result", reply) for reply in replies)
-
-
-def scripted(hub, script, more=""):
-    hub.write("agent.sh", "#!/bin/sh\n" + script)
-    hub.start(f'[agents.x]\nkind = "command"\ncommand = ["./agent.sh"]\ndoors = ["a2a"]\n{more}')
-    return Caller(hub, "x")
-
-
-@contextlib.asynccontextmanager
-async def official(url, streaming=True):
-    http = httpx.AsyncClient(timeout=PATIENCE)
-    config = ClientConfig(streaming=streaming, httpx_client=http)
-    async with await create_client(url, config) as client:
-        yield client
-
-
-async def say(client, text, **ids):
-    parts = [types.Part(text=text)]
-    sent = types.Message(message_id=uuid.uuid4().hex, role=Role.ROLE_USER, parts=parts, **ids)
-    return [event async for event in client.send_message(types.SendMessageRequest(message=sent))]
-
-
-def test_the_official_client_streams_the_hand_off(hub):
-    hub.start(DEMO)
-
-    async def hand_off():
-        async with official(f"{hub.url}/agents/summarizer/") as client:
-            first = await say(client, TEXT)
-            task = first[0].task
-            second = await say(client, "short, please", task_id=task.id, context_id=task.context_id)
-            with pytest.raises(TaskNotFoundError):
-                await client.get_task(types.GetTaskRequest(id="nothing"))
-            return first, second, await client.get_task(types.GetTaskRequest(id=task.id))
-
-    first, second, task = asyncio.run(hand_off())
-    for events in (first, second):
-        assert events[0].task.id == task.id
-        statuses = [event.status_update.status for event in events]
-        progress = [
-            s for s in statuses if s.state == TaskState.TASK_STATE_WORKING and s.message.parts
-        ]
-        assert len(progress) == 2
-    asked, ended = first[-1].status_update.status, second[-1].status_update.status
-    assert (asked.state, asked.message.parts[0].text) == (
-        TaskState.TASK_STATE_INPUT_REQUIRED,
-        QUESTION,
-    )
-    assert ended.state == TaskState.TASK_STATE_COMPLETED
-    assert "short, please" in ended.message.parts[0].text
-    [update] = [event.artifact_update for event in second if event.HasField("artifact_update")]
-    assert (update.append, update.last_chunk) == (False, True)
-    assert "bees" in update.artifact.parts[0].text.lower()
-    assert (list(task.artifacts), task.status) == ([update.artifact], ended)
-    assert [said.role for said in task.history] == [Role.ROLE_USER, Role.ROLE_AGENT] * 2
-
-
-def test_the_official_client_finds_the_front_agent_and_goes_on_after_a_kill(hub):
-    hub.start(DEMO)
-
-    async def send(text, **ids):
-        async with official(hub.url, streaming=False) as client:
-            [event] = await say(client, text, **ids)
-            return event.task
-
-    asked = asyncio.run(send(TEXT))
-    assert asked.status.message.parts[0].text == QUESTION
-    hub.kill()
-    hub.start()
-    done = asyncio.run(send("long", task_id=asked.id))
-    assert (done.id, done.context_id) == (asked.id, asked.context_id)
-    assert done.status.state == TaskState.TASK_STATE_COMPLETED
-    assert '"long"' in done.status.message.parts[0].text
 
 
 def test_a_task_begun_here_is_answered_from_the_command_line(hub):
@@ -167,12 +48,12 @@ def test_the_card_is_served_at_each_of_its_paths(hub):
         httpx.get(hub.url + top + path) for top in ("", "/agents/summarizer") for path in paths
     ]
     card, tag = found[0].json(), found[0].headers["etag"]
-    assert all(each.json() == card for each in found)
+    assert {each.headers["etag"] for each in found} == {tag}
     assert card["supportedInterfaces"][0]["url"] == f"{hub.url}/agents/summarizer/"
     assert card["description"] and card["defaultInputModes"] and card["defaultOutputModes"]
     assert all(card["skills"][0][field] for field in ("id", "name", "description", "tags"))
     assert "securitySchemes" not in card
-    assert httpx.get(found[0].url, headers={"If-None-Match": f'"x", W/{tag}'}).status_code == 304
+    assert httpx.get(found[0].url, headers={"If-None-Match": f'"x", {tag}'}).status_code == 304
     assert httpx.get(f"{hub.url}/agents/private{paths[0]}").status_code == 404
     assert Caller(hub, "private").post("GetTask", id="x").status_code == 404
     assert "`summarizer`" in Caller(hub, "sumarizer").post("GetTask").json()["error"]["message"]
@@ -182,7 +63,7 @@ def test_a_forwarded_request_needs_a_key_unless_the_agent_is_anonymous(hub):
     hub.start(DEMO + '[agents.open]\nkind = "demo"\ndoors = ["a2a"]\nanonymous = true')
     for key in ({}, {"Authorization": "Bearer wrong"}):
         refused = Caller(hub, headers=FORWARDED | key).post("SendMessage", message=message())
-        assert (refused.status_code, refused.headers["www-authenticate"]) == (401, "Bearer")
+        assert (refused.status_code, refused.headers["www-authenticate"][:6]) == (401, "Bearer")
     assert hub.json("board") == []
     keyed = Caller(hub, headers=FORWARDED | {"Authorization": f"Bearer {hub.token}"})
     for caller, needs_key in ((keyed, True), (Caller(hub, "open", FORWARDED), False)):
@@ -428,23 +309,200 @@ def test_bad_params_are_named_and_store_nothing(hub):
     assert hub.json("board") == []
 
 
-def test_what_is_not_offered_gets_its_own_error(hub):
-    caller = Caller(hub.start(DEMO))
-    assert caller.error("ListTasks")["code"] == -32004
-    assert caller.error("GetExtendedAgentCard")["code"] == -32004
-    assert caller.error("Dance")["code"] == -32601
-    push = {"taskPushNotificationConfig": {"url": "https://example.com/hook"}}
-    assert caller.error("SendMessage", message=message(), configuration=push)["code"] == -32003
-    error = caller.error("CreateTaskPushNotificationConfig")
-    assert error["data"][0]["reason"] == "PUSH_NOTIFICATION_NOT_SUPPORTED"
-
-    for version, method, code in [
-        ("0.3", "GetTask", -32009),
-        ("1.1", "GetTask", -32009),
-        ("", "tasks/get", -32009),
-        ("", "GetTask", -32001),
-        ("1.0.1", "GetTask", -32001),
+def test_the_version_picks_the_dialect(hub):
+    hub.start(DEMO + '[agents.pure]\nkind = "demo"\ndoors = ["a2a"]\nversions = ["1.0"]')
+    for agent, version, method, code in [
+        ("summarizer", "1.1", "GetTask", -32009),
+        ("summarizer", "0.3", "GetTask", -32601),
+        ("summarizer", "1.0", "tasks/get", -32601),
+        ("summarizer", "0.3", "tasks/get", -32001),
+        ("summarizer", "", "tasks/get", -32001),
+        ("summarizer", "", "GetTask", -32001),
+        ("summarizer", "1.0.1", "GetTask", -32001),
+        ("summarizer", "", "Dance", -32601),
+        ("summarizer", "", "GetExtendedAgentCard", -32004),
+        ("pure", "", "tasks/get", -32009),
+        ("pure", "", "GetTask", -32001),
     ]:
-        assert Caller(hub, headers={"A2A-Version": version}).error(method, id="x")["code"] == code
-    with Caller(hub, headers={"A2A-Version": ""}).stream("message/stream") as events:
-        assert [event["error"]["code"] for event in events] == [-32009]
+        assert Caller(hub, agent, {"A2A-Version": version}).error(method, id="x")["code"] == code
+    for agent, code in [("pure", -32009), ("summarizer", -32602)]:
+        with Caller(hub, agent, {"A2A-Version": ""}).stream("message/stream") as events:
+            assert [event["error"]["code"] for event in events] == [code]
+
+
+def test_every_kind_of_part_passes_between_the_versions(hub):
+    caller, old = scripted(hub, "echo done"), Caller(hub, "x", {"A2A-Version": ""})
+    pairs = [
+        ({"kind": "text", "text": "a"}, {"text": "a"}),
+        ({"kind": "data", "data": {"a": 1}}, {"data": {"a": 1}}),
+        (
+            {"kind": "data", "data": {"value": [1]}, "metadata": {"data_part_compat": True}},
+            {"data": [1]},
+        ),
+        (
+            {"kind": "file", "file": {"bytes": "aGk=", "name": "a.txt", "mimeType": "text/plain"}},
+            {"raw": "aGk=", "filename": "a.txt", "mediaType": "text/plain"},
+        ),
+        ({"kind": "file", "file": {"uri": "https://a.test/b"}}, {"url": "https://a.test/b"}),
+    ]
+    old_parts, new_parts = map(list, zip(*pairs, strict=True))
+    with old.stream("message/stream", message=old_message(parts=old_parts)) as events:
+        task, *updates = events
+    assert (task["kind"], task["history"][0]["parts"]) == ("task", old_parts)
+    assert [(each["kind"], each.get("final")) for each in updates[-2:]] == [
+        ("artifact-update", None),
+        ("status-update", True),
+    ]
+    assert caller.call("GetTask", id=task["id"])["history"][0]["parts"] == new_parts
+    for bad in (old_message(role="boss"), old_message(parts=[{"kind": "file", "file": 5}]), 7):
+        assert old.error("message/send", message=bad)["code"] == -32602
+
+
+def test_rest_gives_each_error_its_status(hub):
+    caller = Caller(hub.start(DEMO, server='max_body = "64KiB"'))
+    ended = caller.send(" ")["id"]
+    as_text = {"content": "{}", "headers": {"Content-Type": "text/plain"}}
+    for verb, path, more, status, reason in [
+        ("GET", "tasks/x", {}, 404, "TASK_NOT_FOUND"),
+        ("POST", f"tasks/{ended}:cancel", {}, 400, "TASK_NOT_CANCELABLE"),
+        ("GET", f"tasks/{ended}:subscribe", {}, 400, "UNSUPPORTED_OPERATION"),
+        ("POST", f"tasks/{ended}:subscribe", {}, 400, "UNSUPPORTED_OPERATION"),
+        ("GET", f"tasks/{ended}?historyLength=-1", {}, 400, "INVALID_PARAMS"),
+        ("GET", "tasks/x", {"headers": {"A2A-Version": "0.3"}}, 400, "VERSION_NOT_SUPPORTED"),
+        ("GET", "tasks/x", {"headers": FORWARDED}, 401, "UNAUTHENTICATED"),
+        ("DELETE", f"tasks/{ended}", {}, 405, "METHOD_NOT_FOUND"),
+        ("POST", "message:send", {"content": "{"}, 400, "JSON_PARSE"),
+        ("POST", "message:send", {"json": []}, 400, "INVALID_REQUEST"),
+        ("POST", "message:stream", {"json": {}}, 400, "INVALID_PARAMS"),
+        ("POST", "message:send", as_text, 400, "CONTENT_TYPE_NOT_SUPPORTED"),
+        ("POST", "message:send", {"content": " " * 70_000}, 413, "REQUEST_TOO_LARGE"),
+    ]:
+        response = caller.rest(verb, path, **more)
+        error = response.json()["error"]
+        assert (response.status_code, error["code"]) == (status, status), error
+        assert error["details"][0]["reason"] == reason
+    own_type = caller.rest("GET", f"tasks/{ended}", headers={"Accept": "application/a2a+json"})
+    assert own_type.headers["content-type"] == "application/a2a+json"
+
+
+def test_a_caller_lists_its_own_tasks_by_their_latest_status(hub):
+    hub.start(DEMO + '[agents.other]\nkind = "demo"\ndoors = ["a2a"]')
+    key = bearer(make_key(hub, "acme"))
+    caller, keyless = Caller(hub, headers=key), Caller(hub)
+    Caller(hub, headers=bearer(make_key(hub, "rival"))).send(contextId="c")
+    Caller(hub, "other", key).send(contextId="c")
+    theirs = keyless.send(contextId="c")["id"]
+    first, *later = [caller.send(contextId=name)["id"] for name in "ccddd"]
+    done = caller.send("short", taskId=first)
+
+    def ids(who=caller, **filters):
+        return [task["id"] for task in who.call("ListTasks", **filters)["tasks"]]
+
+    pages = [caller.call("ListTasks", pageSize=2)]
+    while token := pages[-1]["nextPageToken"]:
+        pages.append(caller.call("ListTasks", pageSize=2, pageToken=token))
+    assert [(len(page["tasks"]), page["totalSize"]) for page in pages] == [(2, 5), (2, 5), (1, 5)]
+    tasks = [task for page in pages for task in page["tasks"]]
+    times = [task["status"]["timestamp"] for task in tasks]
+    assert (times, tasks[0]["id"]) == (sorted(times, reverse=True), first)
+    assert sorted(task["id"] for task in tasks) == sorted([first, *later])
+    assert not any("artifacts" in task for task in tasks)
+
+    assert ids(contextId="c") == [first, later[0]]
+    assert ids(status=COMPLETED) == ids(statusTimestampAfter=times[0]) == [first]
+    assert sorted(ids(status=ASKING)) == sorted(later)
+    query = "tasks?contextId=c&includeArtifacts=true&historyLength=0"
+    full, bare = caller.rest("GET", query).json()["tasks"]
+    assert (full["artifacts"], bare["artifacts"], "history" in full) == (
+        done["artifacts"],
+        [],
+        False,
+    )
+
+    assert ids(keyless, contextId="c") == [theirs]
+    assert "no key" in keyless.error("ListTasks")["message"]
+    for bad in ("pageSize", 0), ("pageSize", 101), ("pageToken", "x"), ("status", "DONE"):
+        assert caller.error("ListTasks", **dict([bad]))["code"] == -32602
+
+
+def test_a_key_with_an_agents_name_does_not_list_that_agents_calls(hub):
+    scripted(
+        hub, "parlor call one summarizer 'Bees carry pollen.'", f'calls = ["summarizer"]{DEMO}'
+    )
+    key = bearer(make_key(hub, "x"))
+    assert Caller(hub, "x", key).send()["status"]["state"] == ASKING
+    assert Caller(hub, headers=key).call("ListTasks")["totalSize"] == 0
+
+
+def test_a_request_to_sign_in_is_auth_required_and_may_be_met_elsewhere(hub):
+    caller = scripted(hub, 'parlor ask grant "Sign in at https://a.test" --auth || exit')
+    task = caller.send(contextId="c")
+    assert task["status"]["state"] == "TASK_STATE_AUTH_REQUIRED"
+    assert "asks for authorization" in hub.run("wait", task["id"], status=3).stderr
+    listed = caller.call("ListTasks", contextId="c", status="TASK_STATE_AUTH_REQUIRED")
+    assert listed["totalSize"] == 1
+    with caller.stream("SubscribeToTask", id=task["id"]) as events:
+        next(events)
+        hub.answer(task["id"], "granted")
+        assert state_of(list(events)[-1]) == COMPLETED
+
+
+def test_last_words_alone_go_out_as_a_plain_message(hub):
+    hub.write(
+        "worker.py",
+        """
+        import parlor
+
+        @parlor.agent("x")
+        async def x(task):
+            return parlor.Reply(f"{task.message_id}: {task.text}")
+
+        parlor.run(x)
+        """,
+    )
+    command = json.dumps([sys.executable, "worker.py"])
+    hub.start(f'[agents.x]\nkind = "worker"\ncommand = {command}\ndoors = ["a2a"]')
+    sent = message("hi", messageId="m1", contextId="c")
+    reply = Caller(hub, "x").call("SendMessage", message=sent)["message"]
+    assert (text_of(reply), reply["contextId"], "taskId" in reply) == ("m1: hi", "c", False)
+    assert [task["state"] for task in hub.json("board")] == ["completed"]
+    old = Caller(hub, "x", {"A2A-Version": ""}).call("message/send", message=old_message())
+    assert (old["kind"], old["role"]) == ("message", "agent")
+
+
+def test_extensions_and_media_types_are_held_to_the_card(hub):
+    card = """
+        [agents.x.card]
+        accepts = ["text/*"]
+        produces = ["application/json"]
+        extensions = ["urn:maybe", { uri = "urn:must", required = true, params = { n = [1] } }]
+    """
+    bare = scripted(hub, 'cat "$PARLOR_CONTEXT"', card)
+    assert bare.card()["capabilities"]["extensions"][1]["params"] == {"n": [1]}
+    assert bare.error("SendMessage", message=message())["code"] == -32008
+
+    caller = Caller(hub, "x", {"A2A-Extensions": "urn:unknown, urn:must"})
+    sent = message(metadata={"a": 1}, extensions=["urn:must"], referenceTaskIds=["t"])
+    configuration = {"acceptedOutputModes": ["application/*"]}
+    response = caller.post(
+        "SendMessage", message=sent, metadata={"b": 2}, configuration=configuration
+    )
+    assert response.headers["a2a-extensions"] == "urn:must"
+    task = response.json()["result"]["task"]
+    assert task["history"][0] == sent | {"taskId": task["id"], "contextId": task["contextId"]}
+    seen = json.loads(text_of(task["artifacts"][0]))
+    extra = {
+        "activeExtensions": ["urn:must"],
+        "extensions": ["urn:must"],
+        "referenceTaskIds": ["t"],
+    }
+    assert seen["metadata"] == {"a": 1, "a2a": extra | configuration | {"metadata": {"b": 2}}}
+    assert seen["message_id"] == sent["messageId"]
+
+    old = Caller(hub, "x", {"A2A-Version": "", "X-A2A-Extensions": "urn:must"})
+    assert old.post("message/send", message=old_message()).headers["x-a2a-extensions"] == "urn:must"
+    for params in [
+        {"message": message(parts=[{"raw": "", "mediaType": "image/png"}])},
+        {"message": message(), "configuration": {"acceptedOutputModes": ["image/png"]}},
+    ]:
+        assert caller.error("SendMessage", **params)["code"] == -32005
