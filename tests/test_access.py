@@ -123,7 +123,9 @@ def test_a_callers_key_works_with_the_command_line_and_sees_no_internals(hub):
     hub.write("broken.sh", "#!/bin/sh\necho SECRET-fault >&2; exit 1\n")
     table = '[agents.{}]\nkind = "command"\ncommand = ["./{}.sh"]\n'.format
     boss = table("boss", "boss") + 'calls = ["secret-helper"]\n'
-    hub.start(boss + table("broken", "broken") + table("secret-helper", "helper") + 'doors = ["a2a"]')
+    hub.start(
+        boss + table("broken", "broken") + table("secret-helper", "helper") + 'doors = ["a2a"]'
+    )
     # Named like an agent, whose children must still not be taken for its own.
     token = make_key(hub, "boss", agents=["boss", "broken", "secret-helper"])
     env, caller = {"PARLOR_TOKEN": token}, client(hub, token)
@@ -217,6 +219,15 @@ def test_revoking_a_key_ends_its_streams_and_its_workers(hub):
 
 def test_keys_are_good_at_once_and_revoked_on_every_node(cluster):
     assert_revoking_ends_everything(*cluster.start(2, FLEET, 'lease = "1h"'))
+
+
+def test_the_owners_token_can_be_changed_on_a_shared_board(cluster, postgres):
+    [hub] = cluster.start(1, FLEET)
+    old = hub.token
+    hub.stop()
+    (hub.folder / ".parlor/token").unlink()
+    postgres.sql("DELETE FROM parlor.settings WHERE name = 'owner_token'")
+    assert client(hub.start(), old).get("/api/v1/agents").status_code == 401
 
 
 def test_a_known_key_needs_no_store(cluster, postgres):

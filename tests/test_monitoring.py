@@ -180,6 +180,19 @@ def test_with_no_collector_a_callers_traceparent_is_only_passed_on(hub):
     assert hub.lines("parents") == ["", TRACEPARENT]
 
 
+def test_a_worker_is_told_its_turns_span(hub, collector):
+    hub.start(FLEET + collector.table())
+    program = """import parlor
+@parlor.agent("painter")
+async def painter(task): return task.traceparent
+parlor.run(painter)"""
+    hub.spawn(sys.executable, "-c", program, log="worker.log")
+    task = hub.reach(hub.send("painter"), "completed")
+    collector.whole(task["id"])
+    [turn] = collector.of(task["id"], "turn")
+    assert task["text"] == f"00-{turn.trace_id.hex()}-{turn.span_id.hex()}-01"
+
+
 @pytest.mark.parametrize("content", [False, True])
 def test_calls_to_models_and_tools_follow_the_genai_conventions(hub, collector, content):
     with ScriptedModel() as model:

@@ -309,6 +309,7 @@ def test_a_request_needs_a_token_and_a_workers_inbox(hub, nats):
             {"token": "wrong\n", "open": "upload"},
             {"open": "work"},
             {"token": hub.token, "open": "download", "blob": "../hub.json"},
+            {"token": hub.post("/keys", name="caller")["token"], "open": "download", "blob": blob},
         ]):  # fmt: skip
             inbox = await client.subscribe(f"parlor.worker._.{number}")
             await client.publish("parlor.connect", json.dumps(request).encode(), inbox.subject)
@@ -318,7 +319,8 @@ def test_a_request_needs_a_token_and_a_workers_inbox(hub, nats):
             codes.append(json.loads(body)["error"]["code"])
         return codes, elsewhere.pending_msgs
 
-    assert on_bus(nats.url, ask) == (["unauthorized", "unauthorized", "invalid", "not_found"], 0)
+    refusals = ["unauthorized", "unauthorized", "invalid", "not_found", "forbidden"]
+    assert on_bus(nats.url, ask) == (refusals, 0)
 
 
 def add_stream(url, **limits):

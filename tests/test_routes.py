@@ -165,8 +165,13 @@ yes "$text" | head -c 99999 > "$PARLOR_OUT/file.txt"
 parlor step write -- true
 parlor ask name "$text?"
 """
+SENDER = "me@client.test"
 # What gRPC says in place of these statuses.
 GRPC = {"16": 401, "7": 403}
+
+
+def letter(text):
+    return {"sender": SENDER, "recipients": ["front@fleet.test"], "payload": {"text": text}}
 
 
 def routes_of(hub):
@@ -191,6 +196,9 @@ class Scene:
         task = submit(self.caller, "front", text="PRIVATE").json()["id"]
         self.task = hub.reach(task, "question")
         self.blob = self.task["artifacts"][0]["parts"][0]["blob"]["id"]
+        self.mail = self.caller.post("/amtp/v1/messages", json=letter("PRIVATE")).json()
+        inbox = f"/amtp/v1/inbox/{SENDER}"
+        self.reply = until(lambda: self.caller.get(inbox).json()["messages"])[0]
         expired = make_key(hub, "brief", operator=True, expires="1s")
         hub.send("script")
         self.tokens = [
@@ -210,6 +218,8 @@ class Scene:
         ids = {
             "/api/v1/blobs/": self.blob,
             "/console/files/": self.blob,
+            "/amtp/v1/messages/": self.mail["message_id"],
+            "/amtp/v1/inbox/": self.reply["message_id"],
             "/v1/responses/": f"resp_{task}_1_front",
             "/v1/files/": f"file-{task}_0_front",
         }
@@ -218,6 +228,7 @@ class Scene:
             "task": task,
             "file": self.blob,
             "method": "GetTask",
+            "address": SENDER,
         }
         filled = re.sub(r"{\*?(\w+)}", lambda it: values.get(it[1], "x"), path)
         said = [{"role": "user", "content": "x"}]
@@ -226,6 +237,7 @@ class Scene:
             "POST /agents/{name}": rpc("GetTask", id=task),
             "POST /v1/chat/completions": {"json": {"model": "front", "messages": said}},
             "POST /v1/responses": {"json": {"model": "front", "input": "x"}},
+            "POST /amtp/v1/messages": {"json": letter("x")},
             "POST /console/sign-in": {"data": {"key": token}},
             "POST /lf.a2a.v1.A2AService/{method}": {
                 "content": bytes(5),
@@ -271,7 +283,8 @@ def test_each_route_lets_in_only_those_that_it_is_for(hub, scene):
 
 
 def test_what_others_cannot_find_is_there_for_its_caller(scene):
-    reads = [it for it, row in ROUTES.items() if row == OWNER and not it.startswith("POST")]
-    for route in reads:
+    owned = [route for route, row in ROUTES.items() if row == OWNER]
+    # Reading comes first, since the rest ends the task. It has no push configuration.
+    for route in sorted(owned, key=lambda route: route.startswith("POST")):
         status, body = scene.ask(scene.caller, route)
-        assert status == 200 or route.endswith("{config}"), f"{route}: {body[:200]}"
+        assert status in (200, 400, 409) or route.endswith("{config}"), f"{route}: {body[:200]}"

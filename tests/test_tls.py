@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import time
 
 import httpx
 import pytest
@@ -17,7 +18,9 @@ from pki import DAY, Ca, start_with_tls
 
 def served_certificate(hub, ca):
     address = ("127.0.0.1", httpx.URL(hub.url).port)
-    with ca.context().wrap_socket(socket.create_connection(address), server_hostname="localhost") as tls:
+    with ca.context().wrap_socket(
+        socket.create_connection(address), server_hostname="localhost"
+    ) as tls:
         return tls.getpeercert()["serialNumber"]
 
 
@@ -53,10 +56,13 @@ def test_a_renewed_certificate_is_served_with_no_restart_and_a_broken_one_is_not
         until(lambda: served_certificate(hub, ca) != first)
         task = hub.send("summarizer", TEXT)
         assert any(event.get("task") == task for _, event in stream(watching))
+    metrics = client(hub, hub.token, verify=ca.context()).get("/metrics").text
+    expiry = metrics.partition("\nparlor_certificate_expiry_timestamp_seconds ")[2].split()[0]
+    assert round((int(expiry) - time.time()) / DAY.total_seconds()) == 2
     assert "certificate expires in" in hub.run("check").stderr
 
     hub.configure(FLEET)
-    assert "needs a restart" in hub.run("reload", status=1).stderr
+    assert "needs a restart" in hub.run("reload", status=2).stderr
 
 
 def test_the_command_line_and_scripts_need_no_certificate_on_the_hubs_machine(hub):
