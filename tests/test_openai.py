@@ -194,6 +194,26 @@ def test_another_caller_gets_nothing_from_a_reference_or_an_id(hub):
     assert [task["state"] for task in tasks(hub)] == ["waiting"] * 3
 
 
+def test_the_public_cannot_join_a_chat_by_guessing_it(hub):
+    hub.start(script("public", "cat", "anonymous = true") + ECHO)
+
+    def ask(name, *messages):
+        body, retry = {"model": name, "messages": messages}, {"x-stainless-retry-count": "1"}
+        got = httpx.post(
+            f"{hub.url}/v1/chat/completions", json=body, headers=retry, timeout=PATIENCE
+        )
+        return got.json()["parlor"]["thread"]
+
+    reply = {"role": "assistant", "content": "hi"}
+    for name, threads in (("public", 3), ("echo", 1)):
+        seen = {
+            ask(name, user("hi")),
+            ask(name, user("hi")),
+            ask(name, user("hi"), reply, user("more")),
+        }
+        assert len(seen) == threads
+
+
 def test_a_header_or_a_conversation_names_the_thread(hub):
     hub.start(CHOOSER)
     api = client(hub, "chooser")

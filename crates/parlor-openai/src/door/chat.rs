@@ -29,6 +29,7 @@ pub async fn create(
     drop(body);
     let mut reply = super::take(&hub, &arrival, &request).await?;
     if request.streams {
+        reply.keep_drafts();
         return Ok(streamed(reply, wants_usage));
     }
     let end = reply.end().await?;

@@ -30,7 +30,8 @@ pub async fn deliver(
 ) -> Result<Place, Error> {
     let thread = thread_name(request, headers);
     let window = hub.fleet().rules.policy(visit.agent()).dedupe;
-    let delivery = Delivery { visit, request, thread, attempt: Try::of(request, headers, window) };
+    let attempt = Try::of(request, headers, window, is_public(hub, visit));
+    let delivery = Delivery { visit, request, thread, attempt };
     let previous = match &request.previous {
         Some(id) => Some(previous(visit, id).await?),
         None => None,
@@ -60,6 +61,11 @@ async fn previous(visit: &Visit, id: &str) -> Result<Standing, Error> {
     .map_err(|error| error.param("previous_response_id"))
 }
 
+/// The public are all one caller, so a request that is like another says nothing of whose it is.
+fn is_public(hub: &Hub, visit: &Visit) -> bool {
+    visit.is_anonymous() && hub.fleet().roles.get(visit.agent()).is_none_or(|role| role.anonymous)
+}
+
 fn thread_name(request: &Request, headers: &HeaderMap) -> Option<String> {
     let named = THREAD_HEADERS.iter().find_map(|name| header(headers, name));
     named.map(str::to_owned).or(request.conversation.clone())
@@ -77,10 +83,16 @@ struct Try {
 }
 
 impl Try {
-    fn of(request: &Request, headers: &HeaderMap, window: Duration) -> Option<Self> {
+    fn of(
+        request: &Request,
+        headers: &HeaderMap,
+        window: Duration,
+        is_public: bool,
+    ) -> Option<Self> {
         let key = header(headers, "idempotency-key");
         let (keep, may_be_repeat) = match key {
             Some(_) => (window, true),
+            None if is_public => return None,
             None => (window.min(KEEP_TRY), header(headers, "x-stainless-retry-count")? != "0"),
         };
         let name = Fingerprint::of(&(request.fingerprint, key, thread_name(request, headers)));
@@ -247,8 +259,13 @@ fn place_of(transcript: &Transcript, id: &str) -> Option<u64> {
     said.map(|said| said.seq)
 }
 
-/// The hash of the chat with its new messages. None if the request says its thread in another way.
-pub fn history(request: &Request, headers: &HeaderMap) -> Option<Fingerprint> {
+/// The hash of the chat with its new messages. None if its thread is not to be found by that.
+pub fn history(
+    hub: &Hub,
+    visit: &Visit,
+    request: &Request,
+    headers: &HeaderMap,
+) -> Option<Fingerprint> {
     let is_named = request.previous.is_some() || thread_name(request, headers).is_some();
-    (!is_named).then(|| marks::hash(request, true))
+    (!is_named && !is_public(hub, visit)).then(|| marks::hash(request, true))
 }

@@ -104,6 +104,6 @@ async fn take(hub: &Hub, arrival: &Arrival, request: &Request) -> Result<Reply, 
         return Ok(Reply::canned(&request.model, text));
     }
     let place = finding::deliver(hub, &visit, request, &arrival.headers).await?;
-    let history = finding::history(request, &arrival.headers);
+    let history = finding::history(hub, &visit, request, &arrival.headers);
     Reply::open(visit, place, history, hub.base_url(&arrival.headers)).await
 }

@@ -52,6 +52,7 @@ struct Source {
     touched: Vec<String>,
     preface: Option<&'static str>,
     streamed: String,
+    drafts_stay: bool,
 }
 
 impl Reply {
@@ -96,6 +97,7 @@ impl Reply {
             touched: Vec::new(),
             preface: (!follows_message).then_some(NOT_PASSED_ON),
             streamed: String::new(),
+            drafts_stay: false,
         };
         for update in past {
             if let Change::Artifact(chunk) = update.change {
@@ -112,6 +114,11 @@ impl Reply {
             ready: preface.into_iter().collect(),
             source: Some(source),
         })
+    }
+
+    /// Says that the client will keep all that is streamed, and never hear the final text.
+    pub fn keep_drafts(&mut self) {
+        self.source.iter_mut().for_each(|source| source.drafts_stay = true);
     }
 
     pub fn id(&self, prefix: &str) -> String {
@@ -244,11 +251,8 @@ impl Source {
                 marks::note_question(&self.visit, &self.place, asking.question).await?;
             }
             (_, Some(history)) => {
-                for told in
-                    [&text].into_iter().chain(Some(&self.streamed).filter(|it| **it != text))
-                {
-                    marks::note_result(&self.visit, &self.place, history, told).await?;
-                }
+                let kept = if self.drafts_stay { &self.streamed } else { &text };
+                marks::note_result(&self.visit, &self.place, history, kept).await?;
             }
             (_, None) => {}
         }
