@@ -218,7 +218,8 @@ def test_only_a_peers_attachments_are_fetched_and_they_are_checked(hub, gateway)
     file["hash"] = f"sha256:{hashlib.sha256(content).hexdigest()}"
     me, partner = Sender(hub), Sender(hub, "a@partner.test", make_key(hub, "partner"))
     me.send(attachments=[file])
-    assert "attachments" not in me.take()
+    (link,) = me.take()["attachments"]
+    assert me.http.get(link["url"]).text.strip() == file["url"]
     elsewhere = partner.post(
         attachments=[file | {"url": file["url"].replace("127.0.0.1", "localhost")}]
     )

@@ -152,7 +152,8 @@ def test_every_other_way_in_which_a_mail_ends(hub, gateway, sender):
     assert "Mailbox on fire" in fault(task)
 
     gateway.script = [(200, {"payload": "At once."})]
-    assert hub.reach(hub.send("vendor", "Hello."), "completed")["text"] == "At once."
+    retry = hub.post(f"/tasks/{task}/retry")["id"]
+    assert hub.reach(retry, "completed")["text"] == "At once."
     gateway.script = [(202, {"recipients": [{"status": "failed", "error_message": "Who?"}]})]
     assert fault(hub.send("vendor", "Hello.")).endswith("Who?")
     assert fault(hub.send("hasty", "Hello.")).startswith("no_reply")
