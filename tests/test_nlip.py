@@ -1,161 +1,259 @@
-"""The NLIP door. Every reply is read by the reference library."""
+"""The NLIP door: what holds on every binding, and the clients that speak HTTP."""
 
+import asyncio
 import base64
 import json
 import random
 import sys
-import uuid
 
+import cbor2
 import httpx
 import pytest
-from harness import DEMO, PATIENCE, ROOT
+from access import AFAR, NO_TLS, bearer, client, make_key, message, rpc
+from harness import DEMO, ROOT, until
+from nlip_peers import (
+    BINDINGS,
+    COPIES,
+    DOOR,
+    QUESTION,
+    SLOW,
+    TEXT,
+    Amqp,
+    Chat,
+    Http,
+    Socket,
+    as_bytes,
+    control,
+    facts,
+    labelled,
+    part,
+    text,
+    tokens,
+    with_amqp,
+)
 from nlip_sdk.nlip import NLIP_Factory, NLIP_Message
+from shell_agents import start_script
 
-TEXT = "Bees carry pollen. Pollen lets orchards fruit. Orchards need bees. Rain fell on Monday."
-QUESTION = "Short or long summary?"
-AT_ONCE = {"Prefer": "wait=0"}
-SLOW = """
-until [ -e gate ]; do sleep 0.05; done
-colour=$(parlor ask colour "Which colour?") || exit
-until [ -e second-gate ]; do sleep 0.05; done
-echo "painted $colour"
+on_every_binding = pytest.mark.parametrize("binding", BINDINGS)
+on_each_transport = pytest.mark.parametrize("binding", [Http, Socket, Amqp])
+
+MIRROR = """
+import parlor
+
+@parlor.agent("x")
+async def x(task):
+    print(task.thread, task.metadata, task.history, task.parts, file=open("seen", "w"))
+    for number, part in enumerate(task.parts):
+        if part.data is not None:
+            await task.artifact(part.name or f"data-{number}", part.data)
+    return "|".join([*(said.text for said in task.history), task.text])
+
+parlor.run(x)
 """
 
 
-def part(format, subformat, content, **more):
-    return {"format": format, "subformat": subformat, "content": content} | more
-
-
-def text(content, *submessages):
-    return part("text", "english", content, submessages=list(submessages))
-
-
-def post(hub, body, status=200, path="/nlip", headers=None):
-    content = body if isinstance(body, bytes) else json.dumps(body)
-    response = httpx.post(hub.url + path, content=content, headers=headers, timeout=PATIENCE)
-    assert response.status_code == status, response.text
-    reply = NLIP_Message(**response.json())
-    assert (reply.messagetype == "error") == (status != 200)
-    return reply
-
-
-def tokens(reply):
-    return [p.model_dump(exclude_none=True) for p in reply.submessages or [] if p.format == "token"]
-
-
-def facts(reply):
-    return reply.find_labeled_submessage("parlor").content
-
-
-class Chat:
-    """Like the reference clients, it returns only the latest bare conversation token."""
-
-    def __init__(self, hub, token=None):
-        self.hub, self.token = hub, token
-
-    def say(self, words, **options):
-        message = NLIP_Factory.create_text(words)
-        if self.token:
-            message.add_conversation_token(self.token)
-        reply = post(self.hub, message.to_dict(), **options)
-        self.token = reply.extract_conversation_token()
-        return reply
+def start_mirror(hub):
+    hub.write("worker.py", MIRROR)
+    config = f"""
+        [agents.x]
+        kind = "worker"
+        command = ["{sys.executable}", "worker.py"]
+        env = {{ PYTHONPATH = "{ROOT}/sdk/python/src" }}
+        {DOOR}
+    """
+    return hub.start(config, with_amqp(hub))
 
 
 class FaithfulChat:
     """It brings its own conversation token, and returns every token as the standard says."""
 
-    def __init__(self, hub):
-        self.hub, self.tokens = hub, {"conversation": part("token", "conversation", "my-chat")}
+    def __init__(self, binding):
+        self.binding = binding
+        self.tokens = {"conversation": part("token", "conversation", "my-chat")}
 
-    def say(self, words, **options):
-        reply = post(self.hub, text(words, *self.tokens.values()), **options)
-        assert reply.extract_conversation_token() == "my-chat"
+    def say(self, words):
+        reply = self.binding.send(text(words, *self.tokens.values()))
         self.tokens |= {token["subformat"]: token for token in tokens(reply)}
+        assert self.tokens["conversation"]["content"] == "my-chat"
         return reply
-
-
-def scripted(hub, script):
-    hub.write("agent.sh", "#!/bin/sh\n" + script)
-    return hub.start('[agents.x]\nkind = "command"\ncommand = ["./agent.sh"]\ndoors = ["nlip"]')
-
-
-def over_a2a(hub, words, **ids):
-    message = {"messageId": uuid.uuid4().hex, "role": "ROLE_USER", "parts": [{"text": words}]}
-    call = {
-        "jsonrpc": "2.0",
-        "id": 1,
-        "method": "SendMessage",
-        "params": {"message": message | ids},
-    }
-    reply = httpx.post(f"{hub.url}/agents/summarizer/", json=call, timeout=PATIENCE)
-    return reply.json()["result"]["task"]
 
 
 @pytest.mark.parametrize("killed", [False, True])
 def test_the_reference_library_finishes_the_hand_off(hub, killed):
-    chat = Chat(hub.start(DEMO))
-    asked = chat.say(TEXT, path="/agents/summarizer/nlip")
-    assert (asked.extract_text(), facts(asked)["state"]) == (QUESTION, "asking")
-    token, task = chat.token, facts(asked)["task"]
+    hub.start(DEMO)
+
+    def say(words, path, token=None):
+        sent = NLIP_Factory.create_text(words)
+        if token:
+            sent.add_conversation_token(token)
+        reply = NLIP_Message(**client(hub).post(path, json=sent.to_dict()).json())
+        return reply, reply.find_labeled_submessage("parlor").content
+
+    asked, about = say(TEXT, "/agents/summarizer/nlip")
+    assert (asked.extract_text(), about["state"]) == (QUESTION, "asking")
+    token, task = asked.extract_conversation_token(), about["task"]
     if killed:
         hub.kill()
         hub.start()
-    done = chat.say("short, please", path="/nlip/")
+    done, about = say("short, please", "/nlip/", token)
     summary, last_words = done.extract_text().rsplit("\n\n", 1)
     assert "bees" in summary.lower()
     assert "short, please" in last_words
-    assert facts(done) == {"task": task, "state": "completed", "passed_on": True}
+    assert about == {"task": task, "state": "completed", "passed_on": True}
     assert len(hub.events(task, "progress")) == 4
 
-    again = chat.say(TEXT)
-    assert (again.content, chat.token) == (QUESTION, token)
-    assert facts(again)["task"] != task
-    assert hub.task(facts(again)["task"])["thread"] == hub.task(task)["thread"]
+    again, about = say(TEXT, "/nlip", token)
+    assert (again.content, again.extract_conversation_token()) == (QUESTION, token)
+    assert about["task"] != task
+    assert hub.task(about["task"])["thread"] == hub.task(task)["thread"]
+
+
+def test_a_conversation_moves_between_bindings_and_keeps_its_history(hub):
+    chat = Chat(Http(start_mirror(hub)))
+    assert chat.say("one")["content"] == "one"
+    chat.binding = Socket(hub)
+    assert chat.say("two")["content"] == "one|one|two"
+    hub.stop()
+    hub.start()
+    chat.binding = Amqp(hub)
+    assert chat.say("three")["content"] == "one|one|two|one|one|two|three"
+    assert len({task["thread"] for task in hub.json("board")}) == 1
 
 
 def test_a_conversation_moves_between_doors(hub):
-    chat = Chat(hub.start(DEMO))
+    def over_a2a(words, **ids):
+        request = rpc("SendMessage", message=message(words) | ids)
+        return client(hub).post("/agents/summarizer/", **request).json()["result"]["task"]
+
+    chat = Chat(Http(hub.start(DEMO)))
     task = facts(chat.say(TEXT))["task"]
-    done = over_a2a(hub, "short", taskId=task, contextId=chat.token)
+    done = over_a2a("short", taskId=task, contextId=chat.token)
     assert (done["status"]["state"], done["contextId"]) == ("TASK_STATE_COMPLETED", chat.token)
 
-    asked = over_a2a(hub, TEXT)
-    reply = Chat(hub, asked["contextId"]).say("long")
+    asked = over_a2a(TEXT)
+    reply = Chat(Http(hub), asked["contextId"]).say("long")
     assert (facts(reply)["task"], facts(reply)["state"]) == (asked["id"], "completed")
-    assert '"long"' in reply.content
+    assert '"long"' in reply["content"]
 
 
-@pytest.mark.parametrize("client", [Chat, FaithfulChat])
-def test_after_still_working_the_next_message_fetches_what_was_missed(hub, client):
-    chat = client(scripted(hub, SLOW))
-    first = chat.say("Paint the door.", headers=AT_ONCE)
+def ag2_agent(hub, agent):
+    from ag2 import Agent
+    from ag2.extensions.nlip import NlipConfig
+
+    def connection():
+        return httpx.AsyncClient(verify=NO_TLS, timeout=60, headers={"Prefer": f"wait={hub.wait}"})
+
+    hub.wait = 25
+    url = f"{hub.url}/agents/{agent}"
+    return Agent("hub", config=NlipConfig(url=url, httpx_client_factory=connection))
+
+
+def test_ag2_answers_questions_in_conversations_that_begin_alike(hub):
+    hub.start(DEMO + "anonymous = true")
+
+    async def converse():
+        agent = ag2_agent(hub, "summarizer")
+        first, second = await agent.ask(TEXT), await agent.ask(TEXT)
+        assert first.body == second.body == QUESTION
+        done = await first.ask("short")
+        assert '"short"' in done.body
+        assert '"long"' in (await second.ask("long")).body
+        assert (await done.ask(TEXT)).body == QUESTION
+
+    asyncio.run(converse())
+    newest, second, first = hub.json("board")
+    assert (first["state"], second["state"]) == ("completed", "completed")
+    assert newest["thread"] == first["thread"] != second["thread"]
+    assert "ag2_" not in json.dumps(hub.events(newest["id"]))
+
+
+def test_ag2_is_known_by_its_history_when_it_keeps_no_variables(hub):
+    from ag2 import MemoryStream
+
+    start_script(hub, SLOW, DOOR)
+
+    async def converse():
+        agent, stream = ag2_agent(hub, "script"), MemoryStream()
+        hub.wait = 0
+        assert (await agent.ask("Paint.", stream=stream)).body.startswith("Still working")
+        assert (await agent.ask("Well?", stream=stream)).body.startswith("Still working")
+        hub.wait = 25
+        hub.write("gate", "")
+        hub.write("second-gate", "")
+        hub.reach(hub.json("board")[0]["id"], "question")
+        assert (await agent.ask("Done yet?", stream=stream)).body == "Which colour?"
+        assert (await agent.ask("red", stream=stream)).body.strip() == "painted red"
+
+    asyncio.run(converse())
+    assert len(hub.json("board")) == 1
+
+
+def test_a_history_does_not_open_a_conversation_with_an_agent_that_anyone_may_call(hub):
+    http = Http(hub.start(DEMO + "anonymous = true"))
+    asked = facts(http.send(text(TEXT)))["task"]
+    events = [
+        {"kind": "user_input", "parts": [{"text": TEXT}]},
+        {"kind": "model_response", "content": QUESTION},
+    ]
+    history = part("structured", "JSON", {"events": events}, label="ag2_chat_history")
+    other = facts(http.send(text("short", history)))["task"]
+    assert hub.task(other)["thread"] != hub.task(asked)["thread"]
+
+
+def test_a_message_that_is_repeated_after_a_hang_up_joins_its_task(hub):
+    start_script(hub, SLOW, DOOR)
+    impatient = Socket(hub)
+    impatient.socket.send(cbor2.dumps(text("Paint.")))
+    task = until(lambda: hub.json("board"))[0]["id"]
+    until(lambda: hub.events(task, "progress"))
+    impatient.socket.close()
+    http = Http(hub, wait=0)
+    assert facts(http.send(text("Paint.")))["task"] == task
+    assert facts(http.send(text("Paint.")))["task"] != task
+
+
+@pytest.mark.parametrize(
+    ("binding", "kind"), [(Http, Chat), (Http, FaithfulChat), (Socket, Chat), (Amqp, Chat)]
+)
+def test_after_still_working_the_next_message_fetches_what_was_missed(hub, binding, kind):
+    start_script(hub, SLOW, DOOR, with_amqp(hub))
+    chat = kind(binding(hub, wait=0))
+    first = chat.say("Paint the door.")
     task = facts(first)["task"]
-    assert first.content.startswith("Still working")
-    impatient = chat.say("Hello?", headers=AT_ONCE)
-    assert facts(impatient) == {"task": task, "state": "working", "passed_on": False}
+    assert first["content"].startswith("Still working")
+    until(lambda: hub.events(task, "progress"))
+    impatient = chat.say("Hello?")
+    assert impatient["content"].startswith("Still working: Mixing")
+    assert facts(impatient) == {
+        "task": task,
+        "state": "working",
+        "passed_on": False,
+        "text": "Mixing",
+    }
 
     hub.write("gate", "")
     hub.reach(task, "question")
     hub.kill()
-    hub.start()
-    assert chat.say("Are you done?").content == "Which colour?"
-    assert facts(chat.say("red", headers=AT_ONCE))["passed_on"]
+    chat.binding = binding(hub.start(), wait=0)
+    assert chat.say("Are you done?")["content"] == "Which colour?"
+    assert facts(chat.say("red"))["passed_on"]
 
     hub.write("second-gate", "")
     hub.reach(task, "completed")
-    assert chat.say("And now?").content.strip() == "painted red"
+    assert chat.say("And now?")["content"].strip() == "painted red"
     assert len(hub.json("board")) == 1
     assert facts(chat.say("Paint the wall."))["task"] != task
 
 
-def test_slow_work_gets_a_reply_and_an_empty_message_asks_again(hub):
-    chat = Chat(scripted(hub, "parlor progress Mixing\n" + SLOW), token="mine")
-    assert chat.say("Paint the door.").content.startswith("Still working: Mixing")
-    assert not facts(chat.say("Paint the door.", headers=AT_ONCE))["passed_on"]
+def test_an_empty_message_asks_again(hub):
+    start_script(hub, SLOW, DOOR)
+    chat = Chat(Http(hub, wait=1), token="mine")
+    assert chat.say("Paint the door.")["content"].startswith("Still working")
+    assert not facts(chat.say("Paint the door."))["passed_on"]
     hub.write("gate", "")
-    assert chat.say("").content == "Which colour?"
-    assert post(hub, part("token", "conversation", "mine")).content == "Which colour?"
+    chat.binding = Http(hub)
+    assert chat.say("")["content"] == "Which colour?"
+    assert chat.binding.send(part("token", "conversation", "mine"))["content"] == "Which colour?"
     assert len(hub.json("board")) == 1
 
 
@@ -165,158 +263,238 @@ def test_choices_and_several_questions_are_answered_in_plain_text(hub):
         size=$(parlor ask size "What size?" --schema '{"type": "integer"}') || exit
         echo "$style $size"
     """
-    chat = Chat(scripted(hub, script))
+    chat = Chat(Http(start_script(hub, script, DOOR)))
     asked = chat.say("Paint.")
     question = facts(asked)["question"]
-    assert asked.content.startswith("Which style?\n1. ink\n2. oil")
-    assert asked.content.endswith(question)
+    assert asked["content"].startswith("Which style?\n1. ink\n2. oil")
+    assert asked["content"].endswith(question)
     assert (facts(asked)["choices"], facts(asked)["open"]) == (["ink", "oil"], 2)
-    assert "What size?" in chat.say("oil", status=409).content
-    assert "not one of its choices" in chat.say(f"{question} chalk", status=400).content
+    assert "What size?" in chat.say("oil", status=409)["content"]
+    assert "not one of its choices" in chat.say(f"{question} chalk", status=422)["content"]
     assert facts(chat.say(f"{question} 2"))["schema"] == {"type": "integer"}
-    assert chat.say("12").content.strip() == "oil 12"
+    assert chat.say("12")["content"].strip() == "oil 12"
 
 
-def test_parts_reach_the_agent_and_come_back_but_tokens_do_not_reach_it(hub):
-    hub.write(
-        "worker.py",
-        """
-        import parlor
-
-        @parlor.agent("x")
-        async def x(task):
-            print(task.thread, task.metadata, task.history, task.parts, file=open("seen", "w"))
-            await task.artifact("list", [1, 2])
-            return {"text": task.text}
-
-        parlor.run(x)
-        """,
-    )
-    hub.start(f"""
-        [agents.x]
-        kind = "worker"
-        command = ["{sys.executable}", "worker.py"]
-        env = {{ PYTHONPATH = "{ROOT}/sdk/python/src" }}
-        doors = ["nlip"]
-    """)
+@on_each_transport
+def test_parts_reach_the_agent_and_come_back_but_tokens_do_not_reach_it(hub, binding):
+    line = binding(start_mirror(hub))
     theirs = [
         part("token", "Conversation_app", {"hush": 1}),
         part("token", "authentication_app", "hush-2", label="mine"),
-        part("token", "trace", "hush-3"),
+        part("token", "trace", b"hush-3" if line.is_cbor else "hush-3"),
     ]
+    place = part("location", "GPS", "51.5,0.1", label="here")
+    extension = part("generic", "chess", {"move": "e4"}, label="game")
     parts = [
-        part("structured", "JSON", ["listed", 2]),
+        part("structured", "JSON", ["listed", 2], label="list"),
         part("structured", "uri", "https://example.com/a"),
-        part("structured", "python", "print(1)"),
-        part("location", "GPS", "51.5,0.1"),
+        part("structured", "python", "print(1)", label="user-code"),
     ]
-    reply = post(hub, text("Hello", *theirs, *parts))
+    reply = line.send(text("Hello", *theirs, *parts, place, extension))
     assert tokens(reply)[1:] == theirs
-    data = {p.label: p.content for p in reply.submessages if p.format == "structured"}
-    assert data["list"] == {"value": [1, 2]}
-    assert data["result"] == {"text": "Hello\nprint(1)"}
-    assert reply.content.startswith("[1,2]")
+    assert reply["content"] == "Hello\nprint(1)"
+    assert labelled(reply, "list")["content"] == {"value": ["listed", 2]}
+    assert (labelled(reply, "here"), labelled(reply, "game")) == (place, extension)
 
     [seen] = hub.lines("seen")
-    for expected in ("['listed', 2]", "https://example.com/a", "text/x-python", "51.5,0.1"):
+    for expected in ("https://example.com/a", "text/x-python", "user-code"):
         assert expected in seen
     assert "hush" not in seen
-    second = post(hub, text("Again", theirs[0]))
+    second = line.send(text("Again", theirs[0]))
     assert hub.task(facts(second)["task"])["thread"] == hub.task(facts(reply)["task"])["thread"]
-    minted = post(hub, text("Anew")).extract_conversation_token()
-    assert minted not in hub.lines("seen")[0]
+    [minted] = tokens(line.send(text("Anew")))
+    assert minted["content"] not in hub.lines("seen")[0]
 
 
-def test_a_file_comes_back_byte_for_byte(hub):
-    scripted(hub, 'cp "$PARLOR_IN/cat.png" "$PARLOR_OUT/copy.png"')
-    picture = random.Random(1).randbytes(100_000)
-    unpadded = base64.encodebytes(picture).decode().rstrip("=\n")
-    reply = post(hub, text("Copy it.", part("image", "png", unpadded, label="cat.png")))
-    copy = reply.find_labeled_submessage("copy.png")
-    assert (copy.format, copy.subformat) == ("binary", "image/png")
-    assert base64.b64decode(copy.content, validate=True) == picture
+@on_every_binding
+def test_pictures_audio_and_documents_come_back_byte_for_byte(hub, binding):
+    line = binding(start_script(hub, COPIES, DOOR, with_amqp(hub)))
+    files = {"cat.png": "image/png", "purr.mp3": "audio/mpeg", "vet.pdf": "generic/.pdf"}
+    data = {name: random.Random(name).randbytes(300_001) for name in files}
+    sent = [part("binary", kind, data[name], label=name) for name, kind in files.items()]
+    reply = line.send(text("Copy them.", *sent))
+    for name, kind in files.items():
+        copy = labelled(reply, name)
+        assert (copy["format"], copy["subformat"]) == ("binary", kind)
+        assert isinstance(copy["content"], bytes) == line.is_cbor
+        assert as_bytes(copy["content"]) == data[name]
 
 
-def test_loose_spellings_mean_the_same(hub):
-    hub.start(DEMO)
+@on_every_binding
+def test_loose_spellings_mean_the_same(hub, binding):
+    line = binding(hub.start(DEMO, with_amqp(hub)))
+    unpadded = base64.encodebytes(TEXT.encode() + b" ").decode().rstrip("=\n")
+    summaries = set()
     for body in [
+        text(TEXT),
         {"MessageType": "Request", "Format": "TEXT", "Subformat": "en-US", "Content": TEXT},
-        {"format": "text", "content": TEXT, "metadata": {"unknown": 1}},
+        {"format": "text", "content": TEXT, "metadata": {"unknown": 1}, "label": "top"},
         text(TEXT) | {"messagetype": None, "label": None, "submessages": None},
-        text(TEXT, part("token", "conversation", "")),
+        text(TEXT, part("token", "conversation", "", control=False)),
         part("token", "conversation_x", "t", SubMessages=[part("text", "plain", TEXT)]),
-        part("binary", "generic/.txt", base64.b64encode(TEXT.encode()).decode()),
-        b"\xef\xbb\xbf" + json.dumps(text(TEXT)).encode(),
+        part("error", "english", TEXT),
+        part("binary", "generic/.txt", TEXT.encode()),
+        part("document", "txt", unpadded),
+        (b"\xd9\xd9\xf7" if line.is_cbor else b"\xef\xbb\xbf") + line.encode(text(TEXT)),
     ]:
-        reply = post(hub, body)
-        assert (reply.format, reply.subformat, reply.content) == ("text", "english", QUESTION)
-        assert reply.extract_conversation_token()
+        reply = line.send(body)
+        assert [reply[key] for key in ("format", "subformat", "content")] == [
+            "text",
+            "english",
+            QUESTION,
+        ]
+        summaries.add(line.send(text("long", *tokens(reply)))["content"])
+    assert len(summaries) == 1
 
 
-def test_control_messages_are_answered_as_control_and_reach_no_agent(hub):
-    chat = Chat(hub.start(DEMO))
-    task = facts(chat.say(TEXT))["task"]
-    control = NLIP_Factory.create_control("Where can I upload?")
-    control.add_conversation_token(chat.token)
-    reply = post(hub, control.to_dict())
-    assert reply.is_control_msg()
-    assert reply.extract_conversation_token() == chat.token
-    flagged = httpx.post(f"{hub.url}/nlip", json=text("Policy?") | {"control": True}).json()
-    assert (flagged["messagetype"], flagged["control"]) == ("control", True)
-    assert [(each["id"], each["state"]) for each in hub.json("board")] == [(task, "waiting")]
-
-
-def test_a_forwarded_request_needs_a_key_unless_the_agent_is_anonymous(hub):
-    hub.start(DEMO + '[agents.open]\nkind = "demo"\ndoors = ["nlip"]\nanonymous = true')
-    forwarded = {"Forwarded": "for=203.0.113.9"}
-    private = {"path": "/agents/summarizer/nlip", "headers": forwarded}
-    post(hub, text(TEXT), 401, **private)
-    post(hub, text(TEXT, part("token", "authentication", "wrong")), 401, **private)
-    for spelling in ("authentication", "Authorization"):
-        reply = post(hub, text(TEXT, part("token", spelling, hub.token)), **private)
-        assert hub.task(facts(reply)["task"])["caller"]["name"] == "owner"
-        assert hub.token not in reply.to_json()
-    assert post(hub, text(TEXT), path="/agents/open/nlip", headers=forwarded).content == QUESTION
-    assert "/agents/open/nlip" in post(hub, text(TEXT), 404).content
-
-
-def test_a_stranger_sees_no_logs_errors_or_other_conversations(hub):
-    scripted(hub, 'echo secret-log >&2\n[ "$(cat)" = wait ] || exit 9\nparlor ask go "Secret?"')
-    owners = Chat(hub, "shared").say("wait", headers={"Authorization": f"Bearer {hub.token}"})
-    task = hub.task(facts(owners)["task"])
-    for token in ("shared", task["thread"]):
-        failed = Chat(hub, token).say("yes", status=500)
-        assert (failed.content, facts(failed)["state"]) == ("The task failed.", "failed")
-        assert "secret" not in failed.to_json().lower()
-    Chat(hub, f"shared~{task['id']}").say("yes", status=404)
-    assert hub.task(task["id"])["state"] == "waiting"
-
-
-def test_bad_messages_get_nlip_errors_and_store_nothing(hub):
-    hub.start(DEMO, server='max_body = "64KiB"')
+@on_every_binding
+def test_bad_messages_get_nlip_errors_store_nothing_and_leave_the_line_open(hub, binding):
+    line = binding(hub.start(DEMO, with_amqp(hub) + 'max_body = "64KiB"'))
+    deep = "x"
+    for _ in range(64):
+        deep = [deep]
+    hidden = {"$serde_json::private::RawValue": "[" * 100 + "]" * 100}
     for body, status, words in [
-        (b'{"format": "text",', 400, "broken"),
-        (b"[]", 400, "an object"),
-        (b'{"content":' + b"[" * 30_000, 400, "limit of 64"),
-        (b" " * 5_000_000, 413, "64 KiB"),
-        (b'{"format": "text", "content": "a", "Content": "b"}', 400, "`content` is given twice"),
+        (line.encode(text("a"))[:-3], 400, "broken"),
+        (line.encode(text("a")) * 2, 400, "broken"),
+        (line.encode([1]), 400, "an object"),
+        (part("structured", "json", deep), 400, "limit of 64"),
+        ((b"\x81" if line.is_cbor else b"[") * 60_000, 400, "limit of 64"),
+        (part("structured", "json", hidden), 400, "RawValue"),
+        (text("a" * 70_000), 413, "64 KiB"),
+        (text("a" * 3_000_000), 413, "64 KiB"),
+        (text("a") | {"Content": "b"}, 400, "`content` is given twice"),
         ({"content": "a"}, 400, "`format` is missing"),
         ({"format": "text"}, 400, "`content` is missing"),
         ({"format": "binary", "content": "AA"}, 400, "`subformat` is missing"),
+        (part("text", 7, "a"), 400, "`subformat` must be a string"),
+        (text("a") | {"messagetype": []}, 400, "`messagetype` must be a string"),
         (part("smell", "rose", "a"), 400, "`smell`"),
         (text(" "), 400, "empty"),
         (text("a") | {"submessages": "b"}, 400, "`submessages`"),
+        (text("a", "b"), 400, "`submessages`"),
         (text("a", text("b", text("c"))), 400, "of its own"),
         (text("a", *[{}] * 1001), 400, "limit is 1000"),
         (text("a", *[part("token", "t", "t")] * 17), 400, "limit of 16"),
         (text("a", part("token", "t", "t" * 9000)), 400, "8192 bytes"),
     ]:
-        assert words in post(hub, body, status).content
+        assert words in line.send(body, status)["content"]
     token = part("token", "trace", "t1")
-    refused = post(hub, text("a", part("binary", "image/png", "*"), token), 400)
-    assert "`submessages[0]`" in refused.content
+    refused = line.send(text("a", part("binary", "image/png", "*"), token), 400)
+    assert "`submessages[0]`" in refused["content"]
     assert tokens(refused) == [token]
-    assert "`summarizer`" in post(hub, text("a"), 404, "/agents/sumarizer/nlip").content
-    wrong = httpx.get(f"{hub.url}/nlip")
-    assert (wrong.status_code, wrong.json()["messagetype"]) == (405, "error")
     assert hub.json("board") == []
+    assert line.send(text(TEXT))["content"] == QUESTION
+
+
+def test_a_wrong_address_gets_an_nlip_error(hub):
+    hub.start(DEMO, with_amqp(hub))
+    for binding in (Http, Amqp):
+        assert "`summarizer`" in binding(hub, "sumarizer").send(text("a"), 404)["content"]
+    for path, status in [("/nlip", 405), ("/nlip/ws", 426), ("/agents/nobody/nlip/ws", 404)]:
+        wrong = client(hub).get(path)
+        assert (wrong.status_code, wrong.json()["messagetype"]) == (status, "error")
+
+
+@on_each_transport
+def test_control_messages_are_answered_as_control_and_reach_no_agent(hub, binding):
+    chat = Chat(binding(hub.start(DEMO, with_amqp(hub))))
+    task, token = facts(chat.say(TEXT))["task"], chat.token
+    reply = chat.say("What is your policy on how to cancel?", kind=control)
+    assert (reply["messagetype"], reply["format"], chat.token) == ("control", "text", token)
+    flagged = chat.binding.send(text("Policy?") | {"control": True})
+    assert (flagged["messagetype"], flagged["control"]) == ("control", True)
+    assert [(each["id"], each["state"]) for each in hub.json("board")] == [(task, "waiting")]
+
+    assert chat.say("Cancel", kind=control)["content"] == "The task was canceled."
+    assert hub.task(task)["state"] == "canceled"
+    assert "already ended" in chat.say(f"cancel {task}", kind=control)["content"]
+    assert chat.say(TEXT)["content"] == QUESTION
+
+
+def memory_peak(hub):
+    with open(f"/proc/{hub.process.pid}/status") as status:
+        return next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
+
+
+def test_large_uploads_are_streamed_and_go_with_the_next_message(hub):
+    script = 'cd "$PARLOR_IN" && wc -c * | head -n 3 && cmp small.bin "$OLDPWD/small.bin"'
+    start_script(hub, script, DOOR, 'max_body = "64KiB"')
+    chat, caller = Chat(Http(hub)), client(hub)
+    offer = chat.say("Where do I upload?", kind=control)
+    address = offer["content"]
+    assert (offer["messagetype"], offer["format"], offer["subformat"]) == (
+        "control",
+        "structured",
+        "uri",
+    )
+    assert labelled(offer, "upload")["content"] == address
+
+    small = random.Random(1).randbytes(200_000)
+    (hub.folder / "small.bin").write_bytes(small)
+    assert caller.post(address, files={"file": ("small.bin", small)}).is_success
+    with (hub.folder / "film.mp4").open("w+b") as film:
+        film.truncate(48 << 20)
+        before = memory_peak(hub) if sys.platform == "linux" else None
+        assert caller.post(address, files={"file": film}).is_success
+        if before:
+            assert memory_peak(hub) - before < 32 << 20
+    hub.kill()
+    hub.start()
+    raw = client(hub).put(address, params={"name": "notes.txt"}, content=iter([b"abc", b"de"]))
+    assert "3 files will go" in raw.json()["content"]
+
+    chat.binding = Http(hub)
+    sizes = chat.say("Measure them.")["content"].split()
+    assert sizes == [str(48 << 20), "film.mp4", "5", "notes.txt", "200000", "small.bin"]
+    again = chat.say("And these.", part("structured", "uri", address), status=400)
+    assert "No file waits" in again["content"]
+
+
+def test_an_upload_address_needs_no_key_and_is_bounded(hub):
+    start_script(hub, COPIES, DOOR, 'max_upload = "100KiB"')
+    keyed = Http(hub, headers=AFAR | bearer(make_key(hub, "vendor", agents=["script"])))
+    Http(hub, headers=AFAR).send(control("upload"), 401)
+    address, stranger = keyed.send(control("upload"))["content"], client(hub, headers=AFAR)
+    form = {"Content-Type": "multipart/form-data; boundary=x"}
+    for request, status, words in [
+        ({"content": bytes(200_000)}, 413, "100 KiB"),
+        ({"content": iter([bytes(50_000)] * 4)}, 413, "100 KiB"),
+        ({"files": {"file": ("a", bytes(110_000))}}, 413, "100 KiB"),
+        ({"files": {"remark": (None, "no file")}}, 400, "no file"),
+        ({"content": b"--x\r\nContent-", "headers": form}, 400, "broken"),
+        ({"files": {"contents": ("../up.txt", b"kept")}}, 200, "1 file"),
+    ]:
+        response = stranger.post(address, **request)
+        assert (response.status_code, words in response.json()["content"]) == (status, True)
+    assert stranger.post(address[:-1], content=b"x").status_code == 404
+    reply = keyed.send(text("Copy it.", part("structured", "uri", address)))
+    assert as_bytes(labelled(reply, "up.txt")["content"]) == b"kept"
+
+
+@pytest.mark.parametrize("binding", [Http, Socket])
+def test_a_forwarded_request_needs_a_key_unless_the_agent_is_anonymous(hub, binding):
+    hub.start(DEMO + f'[agents.open]\nkind = "demo"\n{DOOR}\nanonymous = true')
+    private = binding(hub, "summarizer", headers=AFAR)
+    private.send(text(TEXT), 401)
+    private.send(text(TEXT, part("token", "authentication", "wrong")), 401)
+    for spelling in ("authentication", "Authorization"):
+        reply = private.send(text(TEXT, part("token", spelling, hub.token)))
+        assert hub.task(facts(reply)["task"])["caller"]["name"] == "owner"
+        assert hub.token not in str(reply)
+    assert binding(hub, "open", headers=AFAR).send(text(TEXT))["content"] == QUESTION
+    assert "/agents/open/nlip" in Http(hub).send(text(TEXT), 404)["content"]
+
+
+def test_a_stranger_sees_no_logs_errors_or_other_conversations(hub):
+    script = 'echo secret-log >&2\n[ "$(cat)" = wait ] || exit 9\nparlor ask go "Secret?"'
+    start_script(hub, script, DOOR)
+    owners = Chat(Http(hub, headers=bearer(hub.token)), "shared").say("wait")
+    task, http = hub.task(facts(owners)["task"]), Http(hub)
+    for token in ("shared", task["thread"]):
+        failed = Chat(http, token).say("yes", status=500)
+        assert (failed["content"], facts(failed)["state"]) == ("The task failed.", "failed")
+        assert "secret" not in str(failed).lower()
+    Chat(http, f"shared~{task['id']}").say("yes", status=404)
+    Chat(http, "shared").say(f"cancel {task['id']}", kind=control, status=404)
+    assert hub.task(task["id"])["state"] == "waiting"

@@ -1,24 +1,25 @@
-//! The door for NLIP, Ecma's Natural Language Interaction Protocol. Internal to Parlor.
+//! NLIP, Ecma's Natural Language Interaction Protocol: the door, and calls to other agents.
+//! Internal to Parlor.
 
-mod conversation;
-mod http;
+mod agent;
+mod amqp;
+mod cbor;
+mod client;
+mod compose;
+mod contents;
+mod door;
+mod encoding;
 mod media;
-mod reply;
-mod request;
-mod tokens;
+mod probe;
 mod wire;
 
-use axum::Router;
-use axum::routing::post;
-use parlor_hub::Hub;
+pub use agent::Stranger;
+pub use client::{Client, Heard, Memory, SCHEMES, Standing};
+pub use door::{routes, serve_amqp};
+pub use probe::probe;
 
 pub const NAME: &str = "nlip";
 
 pub fn path(agent: &str) -> String {
     format!("/agents/{agent}/nlip")
-}
-
-pub fn routes(hub: Hub) -> Router {
-    let door = post(http::serve).fallback(http::wrong_method);
-    Router::new().route("/nlip", door.clone()).route(&path("{name}"), door).with_state(hub)
 }

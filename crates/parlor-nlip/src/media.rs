@@ -1,11 +1,12 @@
 //! Between NLIP's subformats and media types.
 
-const UNKNOWN: &str = "application/octet-stream";
+pub const UNKNOWN: &str = "application/octet-stream";
 /// The kinds that NLIP and media types share.
 const SHARED: [&str; 3] = ["image", "audio", "video"];
 
 /// Clients write `image/png`, `image/.png`, `png`, `audio/wav;base64` and `generic/.zip`.
-pub fn of_binary(format: &str, subformat: &str) -> String {
+/// Where that says nothing, as `image/base64` does, the file's name may.
+pub fn of_binary(format: &str, subformat: &str, name: Option<&str>) -> String {
     let subformat = subformat.split(';').next().unwrap_or_default().trim();
     let (kind, encoding) = subformat.split_once('/').unwrap_or((format, subformat));
     let encoding = encoding.trim_start_matches('.');
@@ -19,8 +20,12 @@ pub fn of_binary(format: &str, subformat: &str) -> String {
         None if is_media_kind && is_word(encoding) && encoding != "base64" => {
             format!("{kind}/{encoding}")
         }
-        None => UNKNOWN.to_owned(),
+        None => of_name(name).to_owned(),
     }
+}
+
+pub fn of_name(name: Option<&str>) -> &'static str {
+    name.and_then(|name| mime_guess::from_path(name).first_raw()).unwrap_or(UNKNOWN)
 }
 
 /// For structured text: `xml`, `html` or a programming language.
@@ -30,6 +35,15 @@ pub fn of_language(subformat: &str) -> String {
         None if ["html", "xml"].contains(&subformat) => format!("text/{subformat}"),
         None if is_word(subformat) => format!("text/x-{subformat}"),
         _ => "text/plain".to_owned(),
+    }
+}
+
+/// The way back from [`of_language`]. None for plain words.
+pub fn language(media_type: &str) -> Option<&str> {
+    match media_type.split(';').next()?.trim() {
+        "text/html" => Some("html"),
+        "text/xml" | "application/xml" => Some("xml"),
+        other => other.strip_prefix("text/x-").filter(|name| is_word(name)),
     }
 }
 
@@ -70,7 +84,7 @@ mod tests {
             ("binary", "sensor/unheard-of", UNKNOWN),
             ("binary", "image/a\r\nb", UNKNOWN),
         ] {
-            assert_eq!(of_binary(format, subformat), media_type, "{subformat}");
+            assert_eq!(of_binary(format, subformat, None), media_type, "{subformat}");
         }
     }
 

@@ -8,10 +8,13 @@ use clap::builder::styling::{AnsiColor, Styles};
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use serde_json::Value;
 
+mod chat;
 pub mod keeping;
 mod keys;
 mod probe;
 mod values;
+
+pub use chat::Chat;
 
 pub use keys::{KeyCommand, NewKey};
 pub use probe::Probe;
@@ -94,6 +97,8 @@ pub enum OperatorCommand {
   draft=$(parlor send writer \"A haiku about rain\" --detach)
   parlor send editor \"Tidy it up\" --after \"$draft\"")]
     Send(Send),
+    /// Talk to an agent on this board, or to any at an A2A or NLIP URL
+    Chat(Chat),
     /// Answer a question
     Answer {
         /// A question's id, or that of a task with one question open

@@ -11,7 +11,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::question;
 use crate::exit::Failure;
-use crate::ui::{Keyboard, Line, LiveLine, Stream, Tone, note};
+use crate::ui::{Keyboard, Line, LiveLine, Stream, Tone, Typewriter, note};
 
 const REDRAW: Duration = Duration::from_millis(100);
 /// No event marks a wait for a worker or a slot, so the follower asks this often.
@@ -31,6 +31,7 @@ pub struct Follower<'a> {
     progress: Option<String>,
     stall: Option<Reason>,
     live: Option<LiveLine>,
+    typewriter: Option<&'a mut Typewriter>,
 }
 
 impl<'a> Follower<'a> {
@@ -45,6 +46,7 @@ impl<'a> Follower<'a> {
             progress: None,
             stall: None,
             live,
+            typewriter: None,
         }
     }
 
@@ -52,11 +54,16 @@ impl<'a> Follower<'a> {
         Self { keeps_progress: true, ..self }
     }
 
+    /// Goes on after the event `seen`, and shows the task's text as it is written.
+    pub fn typing(self, seen: u64, typewriter: Option<&'a mut Typewriter>) -> Self {
+        Self { seen, typewriter, ..self }
+    }
+
     /// The task once it has ended, or has a question that will not be answered here.
     pub async fn converse(&mut self, mut keyboard: Option<&mut Keyboard>) -> Result<Task, Failure> {
         loop {
             let task = self.settle().await;
-            self.live.iter_mut().for_each(LiveLine::wipe);
+            self.make_room();
             let task = task?;
             let open = question::for_people(&task).next().filter(|_| !task.state.has_ended());
             let (Some(open), Some(keyboard)) = (open, keyboard.as_deref_mut()) else {
@@ -99,7 +106,15 @@ impl<'a> Follower<'a> {
             "progress" if self.keeps_progress => self.say(self.label().then(event.text)),
             "progress" => {
                 (self.progress, self.stall) = (Some(event.text), None);
+                self.typewriter.iter_mut().for_each(|typewriter| typewriter.end_line());
                 self.draw();
+            }
+            "artifact" => {
+                if let Some(typewriter) = &mut self.typewriter {
+                    self.live.iter_mut().for_each(LiveLine::wipe);
+                    let text = parlor_wire::text_of(&event.parts);
+                    typewriter.write(&event.key.unwrap_or_default(), &text, event.append);
+                }
             }
             "turn_started" => self.stall = None,
             "crashed" => self.say(self.label().add(Tone::Alert, event.text)),
@@ -127,13 +142,19 @@ impl<'a> Follower<'a> {
             (None, Some(progress)) => self.label().then(progress),
             (None, None) => format!("{} is working", self.agent).into(),
         };
-        if let Some(live) = &mut self.live {
+        let is_typing = self.typewriter.as_ref().is_some_and(|it| it.is_mid_line());
+        if let (Some(live), false) = (&mut self.live, is_typing) {
             live.draw(text);
         }
     }
 
-    fn say(&mut self, line: Line) {
+    fn make_room(&mut self) {
         self.live.iter_mut().for_each(LiveLine::wipe);
+        self.typewriter.iter_mut().for_each(|typewriter| typewriter.end_line());
+    }
+
+    fn say(&mut self, line: Line) {
+        self.make_room();
         note(|page| page.say(line));
     }
 }

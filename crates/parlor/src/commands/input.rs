@@ -42,14 +42,17 @@ pub async fn message(request: &Request) -> Result<Message, Failure> {
         None => text("-".to_owned())?.into(),
     };
     for path in &request.files {
-        let file = File::open(path).await.map_err(|error| match error {
-            parlor_sdk::Error::File { cause, .. } => unreadable(path.display(), cause),
-            other => other.into(),
-        })?;
-        let media_type = mime_guess::from_path(path).first_or_octet_stream();
-        message = message.file(file.with_media_type(media_type.essence_str()));
+        message = message.file(file(path).await?);
     }
     Ok(message)
+}
+
+pub async fn file(path: &Path) -> Result<File, Failure> {
+    let file = File::open(path).await.map_err(|error| match error {
+        parlor_sdk::Error::File { cause, .. } => unreadable(path.display(), cause),
+        other => other.into(),
+    })?;
+    Ok(file.with_media_type(mime_guess::from_path(path).first_or_octet_stream().essence_str()))
 }
 
 fn unreadable(what: impl Display, why: impl Display) -> Failure {

@@ -1,6 +1,7 @@
 //! The commands that talk to a hub. All of them do it through the SDK's client.
 
 mod act;
+mod chat;
 mod console;
 mod demo;
 mod desk;
@@ -38,6 +39,7 @@ pub async fn operate(command: Command) -> Outcome {
     let keep_all = RetryOptions::default();
     match command {
         Command::Send(args) => send::send(args).await,
+        Command::Chat(args) => chat::chat(args).await,
         Command::Wait { task, delivery } => send::wait(&task, &delivery).await,
         Command::Answer { to, text, format } => question::answer(&to, text, format).await,
         Command::Board { filter, limit, format } => lists::board(filter, limit, format).await,

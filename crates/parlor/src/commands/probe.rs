@@ -19,6 +19,7 @@ type Prober = for<'a> fn(&'a Remote, Option<&'a str>) -> Probing<'a>;
 const PROBES: &[(&str, Prober)] = &[
     ("A2A", |remote, send| parlor_a2a::probe(remote, send).boxed_local()),
     ("MCP", |remote, send| parlor_mcp::probe(remote, send).boxed_local()),
+    ("NLIP", |remote, send| parlor_nlip::probe(remote, send).boxed_local()),
 ];
 
 pub async fn probe(args: Probe) -> Outcome {

@@ -16,7 +16,10 @@ use crate::ui::{Line, Stream, Tone, harmless, note, print_result, words};
 
 /// Makes the folder, so that a bad one is found before any work is done.
 pub fn prepare(delivery: &Delivery) -> Result<(), Failure> {
-    let Some(folder) = &delivery.out else { return Ok(()) };
+    delivery.out.as_deref().map_or(Ok(()), make_folder)
+}
+
+pub fn make_folder(folder: &Path) -> Result<(), Failure> {
     fs::create_dir_all(folder).map_err(|error| {
         Failure::usage(format!("Cannot make the folder {}: {error}.", folder.display()))
     })
@@ -58,7 +61,7 @@ fn data_of(part: &Part) -> Option<&Value> {
     if let Content::Data(data) = &part.content { Some(data) } else { None }
 }
 
-fn failure(result: &TaskResult) -> Failure {
+pub fn failure(result: &TaskResult) -> Failure {
     let id = Stream::Err.id(&result.task);
     let verb = match result.state {
         State::Failed => "failed".to_owned(),
@@ -110,20 +113,21 @@ pub async fn hand_over(
 /// A part as a person reads it.
 pub fn describe(client: &Client, part: &Part) -> Line {
     match (&part.content, client.file(part)) {
-        (_, Some(file)) => {
-            let kind = file.media_type().map(|kind| format!("{kind}, ")).unwrap_or_default();
-            let about = format!(" ({kind}{})", words::size(file.size()));
-            Line::from(file.name()).add(Tone::Faint, about)
-        }
+        (_, Some(file)) => Line::from(file.name()).then(particulars(&file)),
         (Content::Text(text) | Content::Url(text), _) => text.into(),
         (Content::Data(data), _) => format!("{data:#}").into(),
         (Content::Bytes(_) | Content::Blob(_), None) => Line::default(),
     }
 }
 
+pub fn particulars(file: &File) -> Line {
+    let kind = file.media_type().map(|kind| format!("{kind}, ")).unwrap_or_default();
+    Tone::Faint.of(format!(" ({kind}{})", words::size(file.size())))
+}
+
 /// Takes the first free name of `a.txt`, `a-2.txt` and so on, and only once the file is whole. A
 /// file that is already there is not saved twice, since a script repeats its calls in each turn.
-async fn save(file: &File, folder: &Path) -> Result<PathBuf, Failure> {
+pub async fn save(file: &File, folder: &Path) -> Result<PathBuf, Failure> {
     let name = harmless(&file.name());
     let cannot = |error: io::Error| {
         Failure::refused(format!("Cannot save {name} in {}: {error}.", folder.display()))

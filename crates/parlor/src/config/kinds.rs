@@ -28,6 +28,7 @@ pub(super) const KINDS: &[Spec] = &[
     Spec { name: "acp", keys: &[PROGRAM, super::acp::KEYS], read: super::acp::read },
     Spec { name: "llm", keys: &[super::llm::KEYS], read: super::llm::read },
     Spec { name: "amtp", keys: &[super::amtp::KEYS], read: super::amtp::agent },
+    Spec { name: "nlip", keys: &[super::remote::KEYS], read: super::nlip::agent },
     Spec { name: "human", keys: &[], read: |_, _| Ok(Kind::Human) },
     Spec { name: "a2a", keys: &[super::remote::KEYS, super::a2a::KEYS], read: super::a2a::caller },
     Spec {

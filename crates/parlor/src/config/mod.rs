@@ -10,6 +10,7 @@ mod kinds;
 mod llm;
 mod models;
 mod monitoring;
+mod nlip;
 mod notifiers;
 mod reader;
 mod remote;

@@ -18,6 +18,7 @@ const DEFAULT_LISTEN: SocketAddr =
 #[derive(Clone, Debug, PartialEq)]
 pub struct Server {
     pub listen: SocketAddr,
+    pub amqp_listen: Option<SocketAddr>,
     pub public_url: Option<String>,
     pub front: Option<String>,
     pub insecure: bool,
@@ -61,6 +62,7 @@ pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<
     let table = &top.table("server")?;
     let keys = [
         "listen",
+        "amqp_listen",
         "public_url",
         "front",
         "insecure",
@@ -93,6 +95,7 @@ pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<
         |text: &str| Ok(values::web_url(text)?.as_str().trim_end_matches('/').to_owned());
     Ok(Server {
         listen: table.parsed("listen", resolve)?.unwrap_or(DEFAULT_LISTEN),
+        amqp_listen: super::nlip::amqp_listen(table)?,
         public_url: table.parsed("public_url", public_url)?,
         front: table.parsed("front", front)?,
         insecure: table.flag("insecure")?.unwrap_or(false),

@@ -51,6 +51,11 @@ fn read(
     {
         changes.push("A new `api_listen` needs a restart.".to_owned());
     }
+    if std::mem::replace(&mut new.server.amqp_listen, old.server.amqp_listen)
+        != old.server.amqp_listen
+    {
+        changes.push("A new `amqp_listen` needs a restart.".to_owned());
+    }
     if new.access.tls.is_some() != old.access.tls.is_some() {
         return Err(config::Error("Turning `tls` on or off needs a restart.".to_owned()));
     }

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::listeners::{Listeners, Urls};
+use super::listeners::{Listeners, Urls, bind};
 use super::storage::{self, Opened, Tenancy};
 use super::{DOORS, Error, files, init, notifiers};
 use crate::config::{Config, FILE_NAME, STATE_FOLDER};
@@ -32,6 +32,7 @@ pub struct Running {
     launcher: Arc<Launcher>,
     crew: Crew,
     urls: Urls,
+    pub(super) amqp_url: Option<String>,
     servers: JoinSet<()>,
     bus: Option<parlor_nats::Bus>,
     tenancy: Tenancy,
@@ -94,6 +95,12 @@ impl Running {
         files::withdraw(&folder);
         let listeners = Listeners::bind(&config).await?;
         let (urls, url) = (listeners.urls.clone(), listeners.urls.of_api().to_owned());
+        let amqp = match config.server.amqp_listen {
+            Some(address) => {
+                Some(bind(address, config.access.tls.is_some(), "`amqp_listen`").await?)
+            }
+            None => None,
+        };
         let token = tenancy.owner_token.clone();
         let launcher = Arc::new(Launcher::open(&folder).map_err(Error::unwritable)?);
         let fleet = fleet(&config, &urls, &launcher, &tenancy);
@@ -115,7 +122,11 @@ impl Running {
             .merge(counted("console", parlor_console::routes(hub.clone())))
             .merge(metrics::routes(hub.clone()));
         traces::start(&hub).await;
-        let servers = listeners.serve(&hub, own, doors);
+        let mut servers = listeners.serve(&hub, own, doors);
+        let amqp_url = amqp.map(|(listener, url)| {
+            servers.spawn(parlor_nlip::serve_amqp(hub.clone(), listener));
+            url.replacen("http", "amqp", 1)
+        });
 
         let crew = Crew::new(hub.clone(), launcher.clone());
         let mut running = Self {
@@ -126,6 +137,7 @@ impl Running {
             launcher,
             crew,
             urls,
+            amqp_url,
             servers,
             bus,
             tenancy,

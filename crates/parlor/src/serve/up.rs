@@ -123,6 +123,9 @@ fn greet(running: &Running, console: Option<String>) {
         };
         say(format!("  {name:<width$}  {:<7}  {doors}", agent.role.kind));
     }
+    if let Some(url) = &running.amqp_url {
+        say(format!("\nNLIP over AMQP: {url}"));
+    }
     if let Some(link) = console {
         say(format!("\nConsole: {link}"));
         say("That link works once; `parlor console` prints another.");

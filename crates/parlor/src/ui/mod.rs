@@ -9,6 +9,7 @@ mod live;
 mod page;
 mod table;
 mod text;
+mod typewriter;
 pub mod words;
 
 pub use keyboard::Keyboard;
@@ -17,3 +18,4 @@ pub use live::LiveLine;
 pub use page::{Page, Stream, note, print_bytes, print_json, print_result, stdout_is_closed};
 pub use table::{Column, Table};
 pub use text::harmless;
+pub use typewriter::Typewriter;

@@ -47,6 +47,11 @@ impl Stream {
         self.is_capable() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
     }
 
+    /// For a line that something else will print.
+    pub fn paint(self, line: &Line) -> String {
+        line.render(self.has_colour())
+    }
+
     /// In a terminal, enough of an id to type. Anywhere else, all of it.
     pub fn id(self, id: &str) -> String {
         id.chars().take(if self.is_terminal() { 8 } else { usize::MAX }).collect()

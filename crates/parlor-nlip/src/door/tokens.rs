@@ -3,24 +3,23 @@
 //! The door remembers nothing, so a reply of "still working" adds `~TASK` to a conversation token
 //! of ours. Its return shows that the caller has yet to hear how that task went.
 
+use parlor_hub::Visit;
 use parlor_hub::board::limits::NAME_BYTES;
-use parlor_hub::board::{Fingerprint, TaskId, ThreadId, stored_size};
+use parlor_hub::board::{Fingerprint, TaskId, ThreadId};
 use serde_json::Value;
 
-use crate::wire::Part;
-
-const MOST_TOKENS: usize = 16;
-const MOST_BYTES: u64 = 8 << 10;
+use crate::wire::{Part, Payload};
 
 /// The only one that the reference clients send back, so it is marked whenever it is ours.
 const BARE: &str = "conversation";
 /// Carries the mark when the bare token is the caller's, which must go back unchanged.
 const OURS: &str = "conversation_parlor";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tokens(Vec<Part>);
 
 /// Where a caller stands.
+#[derive(Clone)]
 pub struct Place {
     pub thread: String,
     /// The task that it was last told is still working.
@@ -28,18 +27,15 @@ pub struct Place {
 }
 
 impl Tokens {
-    pub fn add(&mut self, token: Part) -> Result<(), String> {
-        if self.0.len() == MOST_TOKENS {
-            return Err(format!("there is a token past the limit of {MOST_TOKENS}"));
-        }
-        if stored_size(&token) > MOST_BYTES {
-            return Err(format!("the token is larger than the limit of {MOST_BYTES} bytes"));
-        }
+    pub fn new(mut tokens: Vec<Part>) -> Self {
         // Some clients send an empty one until they have been given a real one.
-        if !(is(&token, BARE) && (token.content.is_null() || token.content == "")) {
-            self.0.push(token);
-        }
-        Ok(())
+        let is_empty = |it: &Payload| it.as_str() == Some("") || *it == Payload::Json(Value::Null);
+        tokens.retain(|token| !(is(token, BARE) && is_empty(&token.content)));
+        Self(tokens)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The first few tokens that may be a key, each with its place.
@@ -66,15 +62,15 @@ impl Tokens {
 
     /// The caller's tokens as they came, and ours as they are now.
     pub fn into_reply(mut self, place: Option<&Place>) -> Vec<Part> {
-        let Some(Place { thread, awaited }) = place else { return self.0 };
-        let marked = awaited.map_or_else(|| thread.clone(), |task| format!("{thread}~{task}"));
+        let Some(place @ Place { thread, awaited }) = place else { return self.0 };
+        let marked = place.token();
         let we_named_it = ThreadId::parse(thread).is_some();
         // A client may keep every token that it has seen, so a mark is replaced and not just left out.
         let had_ours = self.0.iter().any(|token| is(token, OURS));
         self.0.retain(|token| !is(token, OURS));
 
         match self.0.iter_mut().find(|token| is(token, BARE)) {
-            Some(bare) if we_named_it => bare.content = marked.as_str().into(),
+            Some(bare) if we_named_it => bare.content = Payload::Json(marked.as_str().into()),
             Some(_) => {}
             None => {
                 let content = if we_named_it { &marked } else { thread };
@@ -89,8 +85,17 @@ impl Tokens {
 }
 
 impl Place {
+    pub fn new() -> Self {
+        Self { thread: Visit::new_thread_name(), awaited: None }
+    }
+
+    pub fn token(&self) -> String {
+        let thread = &self.thread;
+        self.awaited.map_or_else(|| thread.clone(), |task| format!("{thread}~{task}"))
+    }
+
     /// A token is opaque, so one that cannot be a thread's name stands for one by its hash.
-    fn of(content: &Value) -> Self {
+    pub fn of(content: &Payload) -> Self {
         let text = content.as_str().unwrap_or_default();
         let mark =
             text.rsplit_once('~').and_then(|(name, task)| Some((name, TaskId::parse(task)?)));
