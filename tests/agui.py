@@ -61,7 +61,9 @@ class Run:
     def said(self):
         """The text of each of the agent's own messages, as the client now has them."""
         own = [each for each in self.messages if "subagentRunId" not in each]
-        return [each["content"] for each in own if each["role"] == "assistant" and "content" in each]
+        return [
+            each["content"] for each in own if each["role"] == "assistant" and "content" in each
+        ]
 
     def activities(self, kind):
         return [each["content"] for each in self.messages if each.get("activityType") == kind]

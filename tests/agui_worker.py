@@ -43,7 +43,9 @@ async def hurry(task):
 
 async def files(task):
     await task.artifact("table", {"rows": 2})
-    await task.artifact("small", parlor.File(b"x" * 100_000, name="small.png", media_type="image/png"))
+    await task.artifact(
+        "small", parlor.File(b"x" * 100_000, name="small.png", media_type="image/png")
+    )
     await task.artifact("large", parlor.File(b"y" * 5_000_000, name="large.html"))
     return "\u2028\x01" * 1_500_000
 

@@ -145,6 +145,7 @@ def test_a_call_is_not_allowed_while_the_task_waits_for_a_hold(hub):
     [
         ([["say", "Half"], ["exit", "out of memory"]], {}, "exited with status 1: out of memory"),
         ([["error", -32000, "Authentication required"]], {}, "sign in with its own command"),
+        ([["error", -32603, "Wrong key sk-12345678."]], {}, "Wrong key $API_KEY."),
         ([["stop", "max_tokens"]], {}, "ran out of tokens"),
         ([["stop", "cancelled"]], {}, "without being asked"),
         ([["stop", "bored"]], {}, "not ACP"),
@@ -155,7 +156,7 @@ def test_a_call_is_not_allowed_while_the_task_waits_for_a_hold(hub):
     ],
 )
 def test_a_harness_that_fails_says_how(hub, moves, plan, words):
-    start_peer(hub, moves, keys="attempts = 1", **plan)
+    start_peer(hub, moves, keys='attempts = 1\nenv = { API_KEY = "sk-12345678" }', **plan)
     task = hub.reach(hub.send("coder", "Go."), "failed")
     assert words in task["error"]["message"] and "text" not in task
 

@@ -10,7 +10,9 @@ from harness import DEMO, PATIENCE, until
 from opencode import PROGRAM, opencode  # noqa: F401
 from scripted_model import calls, error, say, tool
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR42mNgAAAAAgAB5Sfe/AAAAABJRU5ErkJggg=="
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR42mNgAAAAAgAB5Sfe/AAAAABJRU5ErkJggg=="
+)
 
 
 def test_a_task_goes_through_a_question_an_approval_and_two_crashes(hub, opencode):  # noqa: F811

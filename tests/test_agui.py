@@ -191,7 +191,7 @@ def test_results_of_any_size_come_out(hub, chat):
     url = large["source"]["value"]
     download = client(hub, ours).get(url)
     assert download.content == b"y" * 5_000_000
-    assert download.headers["content-disposition"] == "attachment"
+    assert download.headers["content-disposition"] == 'attachment; filename="large.html"'
     other_blob = hub.http.post("/blobs", content=b"private").json()["id"]
     assert client(hub, ours).get(f"{url.rsplit('/', 1)[0]}/{other_blob}").status_code == 404
     assert client(hub, theirs).get(url).status_code == 404
@@ -200,7 +200,11 @@ def test_results_of_any_size_come_out(hub, chat):
 def test_a_failure_is_an_error_that_gives_nothing_away(hub, chat):
     page = chat("writer")
     crashed = page.run("crash")
-    assert crashed.events[-1] == {"type": "RUN_ERROR", "code": "failed", "message": "The task failed."}
+    assert crashed.events[-1] == {
+        "type": "RUN_ERROR",
+        "code": "failed",
+        "message": "The task failed.",
+    }
     declined = page.run("decline")
     assert (declined.outcome, declined.events[-1]["message"]) == ("rejected", "I do not do that.")
 

@@ -92,7 +92,9 @@ def test_tool_calls(hub, node, shows):  # noqa: F811
         ["tool", "ask", {"text": "Go on?"}],
         ["hang"],
     ]
-    hub.write("plan.json", json.dumps({"prompts": [before, [called("build", "in_progress"), ["hang"]]]}))
+    hub.write(
+        "plan.json", json.dumps({"prompts": [before, [called("build", "in_progress"), ["hang"]]]})
+    )
     hub.start(f'[agents.coder]\nkind = "acp"\ncommand = {PEER}\n{DOOR}\n{SHOWN if shows else ""}')
     page = Chat(node, hub, "coder")
     asking = page.run("Work.")

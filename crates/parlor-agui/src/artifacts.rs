@@ -71,7 +71,7 @@ impl Artifacts {
                 ("omitted", format!("An event holds {LARGEST_EVENT} bytes of JSON.").into())
             }
             Content::Data(data) => ("data", data),
-            Content::Text(text) => ("omitted", text.into()),
+            Content::Text(text) => ("text", text.into()),
             Content::Bytes(bytes) => ("source", source("data", BASE64_STANDARD.encode(bytes))),
             Content::Url(url) => ("source", source("url", url)),
             Content::Blob { id, .. } => {

@@ -82,7 +82,7 @@ pub async fn wrong_method() -> impl IntoResponse {
     ([(header::ALLOW, "POST")], Fault(StatusCode::METHOD_NOT_ALLOWED, words))
 }
 
-/// A file of one of the caller's artifacts, always as a download, so that it cannot be a page here.
+/// A file of one of the caller's artifacts.
 pub async fn file(
     State(hub): State<Hub>,
     Path((agent, task, file)): Path<(String, String, String)>,
@@ -90,16 +90,10 @@ pub async fn file(
 ) -> Result<Response, Fault> {
     let view = hub.admit(NAME, Some(&agent), &arrival).await?.view(&task).await?;
     let mut parts = view.transcript.artifacts.iter().flat_map(|artifact| &artifact.parts);
-    if !parts.any(|part| matches!(&part.content, Content::Blob { id, .. } if *id == file)) {
-        return Err(Fault(StatusCode::NOT_FOUND, format!("Task {task} has no such file.")));
-    }
+    let part = parts.find(|part| matches!(&part.content, Content::Blob { id, .. } if *id == file));
+    let absent = || Fault(StatusCode::NOT_FOUND, format!("Task {task} has no such file."));
+    let name = part.ok_or_else(absent)?.name.as_deref();
     let unreadable = |_| RefusalKind::Unavailable.because("The file cannot be read just now.");
     let (size, bytes) = hub.blob(&file).await.map_err(unreadable)?;
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (header::CONTENT_LENGTH, size.to_string()),
-        (header::CONTENT_DISPOSITION, "attachment".to_owned()),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
-    ];
-    Ok((headers, Body::from_stream(bytes)).into_response())
+    Ok(parlor_net::download(size, Body::from_stream(bytes), name))
 }

@@ -1,8 +1,8 @@
 //! What a client sends.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use parlor_hub::board::words::clip;
 use parlor_hub::board::{Content, Part, limits};
+use parlor_net::base64;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -123,11 +123,7 @@ fn part(piece: &Value) -> Result<Part, String> {
     };
     let content = match source.kind.as_str() {
         "url" => Content::Url(source.value),
-        "data" => Content::Bytes(
-            BASE64_STANDARD
-                .decode(source.value)
-                .map_err(|why| format!("a file is not base64 ({why})"))?,
-        ),
+        "data" => Content::Bytes(base64::decode(&source.value).ok_or("a file is not base64")?),
         other => return Err(format!("a file's source must be `data` or `url`, not `{other}`")),
     };
     let name = metadata["filename"].as_str().or(metadata["name"].as_str()).map(str::to_owned);

@@ -1,7 +1,7 @@
 //! One run: a task from where the client has it, until it ends or asks.
 
 use parlor_hub::board::{Change, Chunk, Refusal, State, Status, TaskId};
-use parlor_hub::{Backstage, Conversation, Visit};
+use parlor_hub::{Backstage, Conversation, Visit, unsuccessful};
 use serde_json::{Value, json};
 
 use crate::VERSION;
@@ -154,10 +154,7 @@ pub async fn progress(screen: &Screen, owner: Owner, task: TaskId, text: &str) {
 }
 
 pub fn ending_words(state: State) -> String {
-    match state {
-        State::Completed | State::Failed => format!("The task {}.", state.as_str()),
-        _ => format!("The task was {}.", state.as_str()),
-    }
+    format!("The task {}.", unsuccessful(state).map_or("completed", |(_, words)| words))
 }
 
 pub fn error(code: &str, message: &str) -> Value {

@@ -24,6 +24,7 @@ pub struct Visit {
 }
 
 /// What a message is meant to do.
+#[derive(Clone)]
 pub enum Talk {
     /// Start a task, in a new thread unless one is named.
     Start { thread: Option<String> },

@@ -1,7 +1,7 @@
-//! Refusals as HTTP statuses, for every protocol that has no codes of its own.
+//! Refusals and endings as HTTP statuses, for every protocol that has no codes of its own.
 
 use http::StatusCode;
-use parlor_board::{Refusal, RefusalKind};
+use parlor_board::{Refusal, RefusalKind, State};
 use parlor_net::body::BodyError;
 
 use crate::Denied;
@@ -39,5 +39,16 @@ impl From<BodyError> for Denied {
             BodyError::Cut => StatusCode::BAD_REQUEST,
         };
         Self { status, message: error.to_string() }
+    }
+}
+
+/// For a task that ended without completing: a status, since clients take any success for the
+/// answer, and words that follow "The task".
+pub fn unsuccessful(state: State) -> Option<(StatusCode, &'static str)> {
+    match state {
+        State::Canceled => Some((StatusCode::CONFLICT, "was canceled")),
+        State::Rejected => Some((StatusCode::UNPROCESSABLE_ENTITY, "was rejected")),
+        State::Failed => Some((StatusCode::INTERNAL_SERVER_ERROR, "failed")),
+        State::Queued | State::Running | State::Waiting | State::Completed => None,
     }
 }

@@ -169,7 +169,7 @@ impl Driver {
         if turn.stop.is_cancelled() {
             return Err(Report::Abandon);
         }
-        outcome.map_err(|trouble| trouble.report(&exit, &last_words))
+        outcome.map_err(|trouble| trouble.report(&self.harness.program, &exit, &last_words))
     }
 
     async fn converse(

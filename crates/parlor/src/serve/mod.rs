@@ -67,6 +67,12 @@ pub const DOORS: &[Door] = &[
         courier: None,
     },
     Door {
+        name: parlor_agui::NAME,
+        path: parlor_agui::path,
+        routes: parlor_agui::routes,
+        courier: None,
+    },
+    Door {
         name: parlor_amtp::NAME,
         path: parlor_amtp::path,
         routes: parlor_amtp::routes,
