@@ -126,6 +126,8 @@ def test_an_address_that_the_caller_chose_is_not_signed(hub):
         1,
     )
     assert "GRPC" not in json.dumps(card)
+    listed = httpx.get(f"{hub.url}/fleet/agents/summarizer/tasks", headers=bearer(hub.token))
+    assert listed.json()["tasks"] == []
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from access import make_key
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from google.protobuf.json_format import MessageToDict
 from harness import DEMO, clean_env, until
+from pki import start_with_tls
 from scripted_model import ScriptedModel, say
 
 NEW_KEY = {
@@ -197,6 +198,12 @@ def test_probe_finds_no_fault_in_parlor_and_starts_no_task_unless_asked(hub):
     found = probe(hub, *from_afar, "--key", make_key(hub, "acme"), "--send", "Bees carry pollen.")
     assert facts(found, "Reply") == ["asks: Short or long summary?"]
     assert [task["state"] for task in hub.json("board")] == ["canceled"]
+
+
+def test_every_binding_is_reached_over_tls(hub):
+    ca = start_with_tls(hub, DEMO)
+    found = probe(hub, f"{hub.url}/agents/summarizer/", "--ca", ca.path, "--key", hub.token)
+    assert [it.rpartition(": ")[2] for it in facts(found, "Interface")] == ["answers"] * 4
 
 
 @pytest.mark.parametrize("version", ["1.0", "0.3"])

@@ -123,7 +123,7 @@ impl<'a> Mirror<'a> {
 
     pub async fn take_all(&mut self, artifacts: Vec<Artifact>) -> Result<(), Report> {
         for artifact in artifacts {
-            self.take_artifact(artifact, false, true).await?;
+            self.take_artifact(artifact.joined(), false, true).await?;
         }
         Ok(())
     }
@@ -161,7 +161,8 @@ impl<'a> Mirror<'a> {
         let given = headline(&artifact.name.replace(char::is_control, " "), 50);
         let given = if given.is_empty() { RESULT } else { &given };
         let is_free = |name: &String| self.artifacts.values().all(|(taken, _)| taken != name);
-        let mut names = [given.to_owned()].into_iter().chain((2..).map(|n| format!("{given}-{n}")));
+        let numbered = (self.artifacts.len() + 1..).map(|number| format!("{given}-{number}"));
+        let mut names = [given.to_owned()].into_iter().chain(numbered);
         names.find(is_free).unwrap_or_default()
     }
 

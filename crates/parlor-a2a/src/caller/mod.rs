@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parlor_hub::board::{State, Status};
-use parlor_hub::local::{Agent, LocalTurn, fault, retry};
+use parlor_hub::local::{Agent, LocalTurn, fault};
 use parlor_hub::{Hub, Parcel, Undelivered};
 use parlor_net::outbound::Remote;
 use parlor_wire::frames::Report;
@@ -155,8 +155,4 @@ fn code(trouble: &Trouble) -> &'static str {
 /// The words are for operators.
 fn fail(code: &str, words: String) -> Report {
     Report::Fail { message: None, error: Some(fault(code, words)) }
-}
-
-fn unreadable(refusal: parlor_hub::board::Refusal) -> Report {
-    retry("blob", refusal.message)
 }

@@ -4,14 +4,15 @@ use std::time::{Duration, Instant};
 
 use parlor_hub::board::words::clip;
 use parlor_hub::board::{self, Fingerprint, Work};
-use parlor_hub::local::failed;
+use parlor_hub::local::{failed, retry};
+use parlor_hub::stored_part;
 use parlor_wire::frames::{Ask, Report};
 use parlor_wire::{Answer, Content, Part};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::follow::Mirror;
-use super::{Errand, Sent, fail, unreadable};
+use super::{Errand, Sent, fail};
 use crate::NAME;
 use crate::client::{Client, Feed, Trouble};
 use crate::wire::error::Code;
@@ -198,25 +199,14 @@ impl Errand<'_> {
     }
 
     async fn message(&self, round: usize, given: Vec<Part>) -> Result<Message, Report> {
-        let (mut parts, mut room) = (Vec::new(), MOST_FILE_BYTES);
-        for Part { content, media_type, name, .. } in given {
-            let content = match content {
-                Content::Text(text) => board::Content::Text(text),
-                Content::Data(data) => board::Content::Data(data),
-                Content::Bytes(bytes) => board::Content::Bytes(bytes),
-                Content::Url(url) => board::Content::Url(url),
-                Content::Blob(blob) => {
-                    let words =
-                        format!("A message carries {} MiB of files.", MOST_FILE_BYTES >> 20);
-                    room = room
-                        .checked_sub(blob.size)
-                        .ok_or(Report::Reject { message: Some(words) })?;
-                    board::Content::Bytes(
-                        self.turn.hub.read_blob(&blob.id).await.map_err(unreadable)?,
-                    )
-                }
-            };
-            parts.push(board::Part { media_type, name, ..board::Part::new(content) });
+        let (mut parts, mut room) =
+            (Vec::from_iter(given.into_iter().map(stored_part)), MOST_FILE_BYTES);
+        for part in &mut parts {
+            let board::Content::Blob { id, size } = &part.content else { continue };
+            let words = format!("A message carries {} MiB of files.", MOST_FILE_BYTES >> 20);
+            room = room.checked_sub(*size).ok_or(Report::Reject { message: Some(words) })?;
+            let bytes = self.turn.hub.read_blob(id).await;
+            part.content = board::Content::Bytes(bytes.map_err(|why| retry("blob", why.message))?);
         }
         let message_id = self.message_id(round);
         Ok(Message { message_id, parts: model::parts(parts), ..Message::default() })
@@ -271,8 +261,10 @@ impl Errand<'_> {
 }
 
 fn answer_parts(answer: Answer) -> Vec<Part> {
+    // An answer that was only data has its JSON for text.
+    let json = answer.data.as_ref().map(ToString::to_string);
     let said = match answer.data {
-        Some(data) if data.to_string() == answer.text => vec![Part::new(Content::Data(data))],
+        Some(data) if json.as_ref() == Some(&answer.text) => vec![Part::new(Content::Data(data))],
         Some(data) if data != answer.text.as_str() => {
             vec![Part::text(answer.text), Part::new(Content::Data(data))]
         }

@@ -136,9 +136,8 @@ impl Errand<'_> {
         if was_in_line || !caller.accepts(pin.as_ref(), &seen) {
             let name = format!("card:{agent}");
             let refusals = self.refusals(&seen).await?;
-            let earlier = async { Ok(refusals) };
             let step = self.key(&format!("card-{}", Fingerprint::of(&seen.lines).short()));
-            let earlier = self.turn.step(&step, earlier).await?;
+            let earlier = self.turn.step(&step, async { Ok(refusals) }).await?;
             self.save("card", true).await?;
             self.turn.request(Report::Hold { name: name.clone() }).await?;
             let pin = self.pinned().await?;

@@ -100,7 +100,7 @@ impl Chat {
                     return Ok(Heard { state, words: String::new(), choices: Vec::new(), parts });
                 }
                 Event::Task(task) => {
-                    made = task.artifacts;
+                    made = task.artifacts.into_iter().map(Artifact::joined).collect();
                     Some(task.status)
                         .filter(|now| !answered.as_ref().is_some_and(|it| now.repeats(it)))
                 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use parlor_hub::board::limits::NAME_BYTES;
 
-use super::{Client, Replies, Trouble};
+use super::{Client, QUICK, Replies, Trouble};
 use crate::wire::model::Event;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -35,7 +35,11 @@ impl Feed {
 
     /// It never ends by itself. A poll gives the whole task, changed or not.
     pub async fn next(&mut self) -> Result<Event, Trouble> {
-        match self.streamed().await {
+        let streamed = match self.has_begun {
+            true => self.streamed().await,
+            false => tokio::time::timeout(QUICK, self.streamed()).await.ok().flatten(),
+        };
+        match streamed {
             Some(Ok(event)) => return self.check(event),
             Some(Err(trouble @ Trouble::Nonsense(_))) if self.has_begun => return Err(trouble),
             // Whatever broke the stream, the task itself will tell how it stands.

@@ -13,6 +13,7 @@ pub use chat::{Chat, Heard};
 pub use feed::Feed;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+use parlor_hub::board::append_parts;
 use parlor_hub::board::words::headline;
 use parlor_net::outbound::{self, ErrorKind, Remote, StatusCode, Url};
 use serde::de::DeserializeOwned;
@@ -21,7 +22,7 @@ use serde_json::{Value, json};
 
 use crate::wire::error::{Code, Error};
 use crate::wire::method::Method;
-use crate::wire::model::{self, Event, Message, Status, Task};
+use crate::wire::model::{self, Artifact, Event, Message, Status, Task};
 use crate::wire::{Binding, Version, protojson};
 
 /// Of one reply or event: enough for 64 MiB of files in base64.
@@ -206,6 +207,15 @@ impl Status {
         let id = |status: &Self| Some(status.message.as_ref()?.message_id.clone());
         (self.state, &self.timestamp) == (asked.state, &asked.timestamp)
             && (self.message.is_none() || (id(self), self.words()) == (id(asked), asked.words()))
+    }
+}
+
+impl Artifact {
+    /// The official servers keep each streamed piece of text as a part of its own.
+    pub fn joined(self) -> Self {
+        let mut parts = Vec::new();
+        append_parts(&mut parts, model::board_parts(self.parts));
+        Self { parts: model::parts(parts), ..self }
     }
 }
 

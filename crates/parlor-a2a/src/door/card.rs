@@ -166,7 +166,7 @@ fn describe(role: &Role, extended: Option<&Extended>) -> Value {
         "version": offer.version.as_deref().unwrap_or(env!("CARGO_PKG_VERSION")),
         "capabilities": {
             "streaming": true,
-            "pushNotifications": true,
+            "pushNotifications": offer.push,
             "extendedAgentCard": offer.extended.is_some(),
             "extensions": Value::from_iter(extensions),
         },

@@ -62,6 +62,9 @@ pub async fn serve(
             as_json(body)
         }
         Ok(Answer::Stream(events)) => sse::response(events.map(move |it| envelope.event(it))),
+        Err(error) if error.code == Code::Unauthenticated => {
+            (rest::status(&error), envelope.refuse(error)).into_response()
+        }
         Err(error) => envelope.refuse(error),
     };
     call.sign_off(response)

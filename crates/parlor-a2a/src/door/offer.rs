@@ -19,6 +19,8 @@ pub struct Offer {
     /// Media types. Where there are any, requests are held to them.
     pub accepts: Vec<String>,
     pub produces: Vec<String>,
+    /// Callers may have webhooks called.
+    pub push: bool,
     pub extensions: Vec<Extension>,
     pub extended: Option<Extended>,
     /// With none, the board's own key signs.
@@ -50,6 +52,7 @@ impl Default for Offer {
             icon: None,
             accepts: Vec::new(),
             produces: Vec::new(),
+            push: true,
             extensions: Vec::new(),
             extended: None,
             signing_keys: Vec::new(),

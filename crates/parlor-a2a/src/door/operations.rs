@@ -58,6 +58,12 @@ pub fn typed<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
 
 impl Call {
     pub(super) async fn perform(&self, method: Method, params: Value) -> Result<Answer, Error> {
+        if matches!(
+            method,
+            Method::SetPush | Method::GetPush | Method::ListPush | Method::DeletePush
+        ) {
+            self.check_push()?;
+        }
         let params = protojson::read(method.request(), params);
         let params = params.map_err(|misfit| invalid(format!("{misfit}.")))?;
         if let Some(path) = protojson::missing(method.request(), &params).first() {

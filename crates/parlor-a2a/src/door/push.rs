@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parlor_hub::board::words::clip;
-use parlor_hub::board::{Fingerprint, Refusal, Subscribe, Trigger};
+use parlor_hub::board::{Fingerprint, Refusal, Subscribe, Trigger, stored_size};
 use parlor_hub::{Courier, Hub, Parcel, Undelivered};
 use parlor_net::outbound::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName};
 use parlor_net::outbound::{ErrorKind, Url};
@@ -20,12 +20,15 @@ use crate::wire::{MEDIA_TYPE, Version, legacy};
 /// Fewer than a task's subscriptions, so that a caller cannot crowd out the agent's own.
 const MOST_CONFIGS: usize = 10;
 const LONGEST_ID: usize = 200;
+const LARGEST_CONFIG: u64 = 32 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 const TOKEN_HEADER: HeaderName = HeaderName::from_static("x-a2a-notification-token");
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Config {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    tenant: String,
     id: String,
     task_id: String,
     url: String,
@@ -79,6 +82,11 @@ fn name(id: &str) -> String {
 }
 
 impl Call {
+    pub(super) fn check_push(&self) -> Result<(), Error> {
+        let words = "This agent sends no push notifications; subscribe to the task, or get it.";
+        if self.offer().push { Ok(()) } else { Err(Code::PushNotSupported.because(words)) }
+    }
+
     /// `task` is empty for a task that is about to begin.
     pub(super) async fn order(
         &self,
@@ -94,6 +102,9 @@ impl Call {
         }
         if config.id.len() > LONGEST_ID {
             return Err(refuse(&format!("its `id` is longer than {LONGEST_ID} bytes")));
+        }
+        if stored_size(&config) > LARGEST_CONFIG {
+            return Err(refuse(&format!("its config is larger than {} KiB", LARGEST_CONFIG >> 10)));
         }
         if others.iter().filter(|other| other.id != config.id).count() >= MOST_CONFIGS {
             return Err(refuse(&format!("a task may have {MOST_CONFIGS}, so delete one")));

@@ -61,12 +61,12 @@ fn find(place: &Place, path: &str) -> (&'static [(&'static str, Method)], Map<St
     use Method::*;
     let ids =
         |ids: &[(&str, &str)]| ids.iter().map(|(k, v)| (k.to_string(), (*v).into())).collect();
-    let below: Vec<&str> = path.split('/').skip(3).collect();
+    let last = path.rsplit('/').next().unwrap_or_default();
     let Some(task) = place.task.as_deref() else {
-        let allowed: &[_] = match below[..] {
-            ["message:send"] => &[("POST", Send)],
-            ["message:stream"] => &[("POST", Stream)],
-            ["tasks"] => &[("GET", List)],
+        let allowed: &[_] = match last {
+            "message:send" => &[("POST", Send)],
+            "message:stream" => &[("POST", Stream)],
+            "tasks" => &[("GET", List)],
             _ => &[("GET", ExtendedCard)],
         };
         return (allowed, Map::new());
@@ -75,7 +75,9 @@ fn find(place: &Place, path: &str) -> (&'static [(&'static str, Method)], Map<St
         (Some(id), _) => {
             (&[("GET", GetPush), ("DELETE", DeletePush)], ids(&[("taskId", task), ("id", id)]))
         }
-        _ if below.len() > 2 => (&[("GET", ListPush), ("POST", SetPush)], ids(&[("taskId", task)])),
+        _ if last == "pushNotificationConfigs" => {
+            (&[("GET", ListPush), ("POST", SetPush)], ids(&[("taskId", task)]))
+        }
         (_, Some((id, "cancel"))) => (&[("POST", Cancel)], ids(&[("id", id)])),
         // The specification's text has one, and its definitions the other.
         (_, Some((id, "subscribe"))) => {

@@ -2,7 +2,7 @@
 
 use futures_util::FutureExt;
 use parlor_hub::board::words::clip;
-use parlor_hub::board::{self, Content, Extras, Status};
+use parlor_hub::board::{self, Content, Extras, Status, limits};
 use parlor_hub::{Conversation, Talk};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -81,12 +81,18 @@ impl Call {
     async fn converse(&self, sending: Sending) -> Result<Conversation, Error> {
         let Sending { message, configuration, metadata: of_request } = sending;
         self.check_extensions()?;
+        if message.parts.len() > limits::PARTS {
+            return Err(invalid(format!("A message may have {} parts.", limits::PARTS)));
+        }
         let talk = talk(&message)?;
         if matches!(talk, Talk::Start { .. }) {
             self.check_media(&message, &configuration.accepted_output_modes)?;
         }
         let subscribe = match configuration.task_push_notification_config {
-            Some(config) => Some(self.order(&message.task_id, config).await?.0),
+            Some(config) => {
+                self.check_push()?;
+                Some(self.order(&message.task_id, config).await?.0)
+            }
             None => None,
         };
         let Message { message_id, parts, mut metadata, extensions, reference_task_ids, .. } =

@@ -136,13 +136,13 @@ impl From<Refusal> for Error {
         use RefusalKind as Kind;
         let code = match refusal.kind {
             Kind::NotFound => Code::TaskNotFound,
-            Kind::Invalid | Kind::Ambiguous | Kind::Unfit | Kind::Limit => Code::InvalidParams,
+            Kind::Invalid | Kind::Ambiguous | Kind::Unfit => Code::InvalidParams,
             Kind::Conflict | Kind::Ended | Kind::NoQuestion | Kind::Closed => {
                 Code::UnsupportedOperation
             }
             Kind::UnknownAgent => Code::NoAgent,
             Kind::Forbidden => Code::Forbidden,
-            Kind::Budget => Code::TooMany,
+            Kind::Budget | Kind::Limit => Code::TooMany,
             Kind::Unavailable => Code::Unavailable,
             Kind::Stale | Kind::Cycle | Kind::Internal => Code::Internal,
         };
