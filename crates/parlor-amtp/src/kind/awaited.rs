@@ -33,8 +33,8 @@ pub(super) enum Word {
 }
 
 /// The step that holds a task's reply of this number.
-pub(super) fn step(number: usize) -> String {
-    format!("reply-{number}")
+pub(super) fn step(task: TaskId, number: usize) -> String {
+    super::own_key(task, &format!("reply-{number}"))
 }
 
 fn sent(hub: &Hub) -> Notes {
@@ -76,7 +76,7 @@ impl Awaited {
             let change = NoteChange { expected, ..notes.change("replies", &keys, None) };
             hub.change_notes(vec![change]).await.map_err(|_| busy())?;
         }
-        match hub.signal(self.task, &step(number), json!(word)).await {
+        match hub.signal(self.task, &step(self.task, number), json!(word)).await {
             Ok(()) => Ok(()),
             // It may be a repeat of the very reply that ended the task.
             Err(Refusal { kind: RefusalKind::Ended | RefusalKind::NotFound, .. }) => Ok(()),

@@ -6,8 +6,8 @@ mod sending;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use parlor_hub::board::State;
 use parlor_hub::board::words::{headline, span};
+use parlor_hub::board::{State, TaskId};
 use parlor_hub::local::{Agent, LocalTurn, failed, fault};
 use parlor_wire::frames::{Ask, Report};
 use parlor_wire::{Answer, Content, Part, text_of};
@@ -53,7 +53,7 @@ impl Agent for Correspondent {
                 Word::End { id, state, parts } => return self.end(turn, id, state, parts).await,
                 // More has come since, so that question was settled over there.
                 Word::Question { .. }
-                    if turn.frame.steps.contains_key(&awaited::step(number + 1)) => {}
+                    if turn.frame.steps.contains_key(&awaited::step(turn.id.task, number + 1)) => {}
                 Word::Question { id, text, choices, schema } => {
                     let schema = schema.filter(|_| choices.is_none());
                     let key = format!("question-{number}");
@@ -65,6 +65,11 @@ impl Agent for Correspondent {
             number += 1;
         }
     }
+}
+
+/// A retry inherits saved steps. Under keys of its own, it sends a new mail and awaits new replies.
+fn own_key(task: TaskId, key: &str) -> String {
+    format!("{}-{key}", task.short())
 }
 
 fn said(Answer { text, data, attachments, .. }: Answer) -> Vec<Part> {
@@ -82,6 +87,7 @@ impl Correspondent {
         answers: Option<String>,
     ) -> Result<(), Report> {
         let (hub, task) = (&turn.hub, turn.id.task);
+        let key = &own_key(task, key);
         let from = Post::of(hub).address(&turn.frame.agent);
         let intend = async {
             let in_reply_to = match answers {
@@ -115,7 +121,8 @@ impl Correspondent {
     }
 
     async fn reply(&self, turn: &LocalTurn, number: usize) -> Result<Word, Report> {
-        let (key, words) = (awaited::step(number), format!("a reply from {}", self.address));
+        let (key, words) =
+            (awaited::step(turn.id.task, number), format!("a reply from {}", self.address));
         let word = turn.await_remote(&key, &words, self.patience).await?;
         word.and_then(|word| Word::deserialize(word).ok()).ok_or_else(|| {
             let why = format!("{} did not reply within {}", self.address, span(self.patience));

@@ -211,7 +211,7 @@ async fn an_error_tells_whether_the_peer_may_have_acted_and_holds_no_secret() {
 async fn a_reply_is_bounded_and_redacted() {
     let server = Server::start(|path, headers, _| match path {
         "/endless" => {
-            let chunks = stream::repeat(Ok::<_, std::io::Error>("data: endless"));
+            let chunks = stream::repeat_with(|| Ok::<_, std::io::Error>("data: endless"));
             Body::from_stream(chunks).into_response()
         }
         _ => format!("Bad key\n\x1b {:?}", headers["authorization"].to_str()).into_response(),
