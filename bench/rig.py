@@ -17,12 +17,12 @@ RUST_PROGRAMS = ROOT / "target/bench/release"
 
 
 @contextmanager
-def running(config: str, board: str | None = None) -> Iterator[Hub]:
+def running(config: str, board: str | None = None, server: str = "") -> Iterator[Hub]:
     with tempfile.TemporaryDirectory(prefix="parlor-bench-") as folder:
         hub = Hub(BINARY, Path(folder))
         hub.board = board
         try:
-            yield hub.start(config)
+            yield hub.start(config, server)
         finally:
             hub.close()
 

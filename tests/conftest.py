@@ -12,6 +12,18 @@ def pytest_addoption(parser):
     parser.addoption("--board", choices=["sqlite", "postgres"], default="sqlite")
 
 
+def pytest_collection_modifyitems(config, items):
+    """The run on PostgreSQL leaves out the tests whose board would be the same as before."""
+    if config.getoption("board") == "sqlite":
+        return
+
+    def differs(item):
+        return "hub" in item.fixturenames and "on_sqlite" not in item.fixturenames
+
+    config.hook.pytest_deselected(items=[item for item in items if not differs(item)])
+    items[:] = filter(differs, items)
+
+
 @pytest.fixture(scope="session")
 def binary(tmp_path_factory):
     """A copy, so that a build that runs meanwhile does not change it."""

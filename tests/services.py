@@ -114,8 +114,8 @@ class Nats:
 
 @pytest.fixture(scope="session")
 def shared_postgres():
-    """For tests that only need a database of their own."""
-    server = Postgres().start()
+    """For tests that only need a database of their own. It is never killed, so it need not sync."""
+    server = Postgres("fsync=off").start()
     yield server
     server.close()
 
