@@ -14,6 +14,7 @@ use crate::{
 pub const RESULT: &str = "result";
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "the largest is also among the commonest")]
 pub enum Command {
     /// A caller's message: a new task or an answer.
     Converse(Converse),

@@ -86,7 +86,7 @@ fn read(fleet: &Fleet, request: wire::NewKey, token: &str) -> Result<StoredKey, 
     let wire::NewKey { name, agents, workers, operator, metrics, expires, limits } = request;
     let fits = |letter| matches!(letter, 'a'..='z' | '0'..='9' | '_' | '-');
     let is_name = name.len() <= 48
-        && name.starts_with(|it| matches!(it, 'a'..='z'))
+        && name.starts_with(|it: char| it.is_ascii_lowercase())
         && name.chars().all(fits);
     if !is_name {
         return invalid(&format!(

@@ -47,7 +47,8 @@ impl Config {
 
 pub(super) fn read(top: &Table<'_>, agents: &[&str]) -> Result<Access, Error> {
     let server = top.table("server")?;
-    let tables = top.named_tables("auth")?;
+    let mut tables = top.named_tables("auth")?;
+    tables.sort_by(|one, other| one.0.cmp(&other.0));
     let authorities = tables.iter().map(|(name, table)| auth::read(name, table, &server, agents));
     let authorities = authorities.collect::<Result<Vec<_>, _>>()?;
     Ok(Access {
