@@ -7,6 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from a2a_strangers import stranger  # noqa: F401
 from access import bearer, client, make_key
 from browser import sign_in_link
 from console_rig import AGENTS, APPROVE, NOTIFY, csrf_of, file, listed, signed_in
@@ -62,6 +63,8 @@ def test_a_session_acts_as_its_key_and_dies_with_it(hub):
     assert task["caller"] == {"kind": "person", "name": "ops", "via": "console"}
     assert task["thread"] in browser.get("/console/chat").text
     assert task["thread"] not in client(hub, hub.token).get("/console/chat").text
+
+    assert "<strong>ops</strong>" in browser.get("/console/fleet").text
 
     with browser.stream("GET", "/console/live") as live:
         hub.run("key", "revoke", "ops")
@@ -196,12 +199,28 @@ def test_the_timeline_of_a_large_tree_keeps_the_task_and_its_line(hub):
     assert lanes(last) == [root, last, *leaves]
 
 
-DOORS = ["a2a", "nlip", "mcp", "openai", "ag-ui"]
+def test_a_strangers_changed_card_waits_on_the_fleet_page(hub, stranger):  # noqa: F811
+    hub.start(stranger.table())
+    hub.reach(hub.send("vendor"), "completed")
+    hub.kill()
+    hub.start()
+    stranger.card["description"] = "<b>New</b>"
+    task = hub.reach(hub.send("vendor"), "question")
+    browser = client(hub, hub.token)
+    for path in ["/console/fleet", "/console/fleet/vendor"]:
+        cards = re.search('id="cards".*?</section>', browser.get(path).text, re.DOTALL)[0]
+        assert "+ description: &quot;&lt;b&gt;New" in cards and "Approve" in cards
+    browser.post("/console/answer", data={"question": task["questions"][0]["id"], "choice": 0})
+    hub.reach(task["id"], "completed")
+    assert 'id="cards"' not in browser.get("/console/fleet").text
+
+
+DOORS = ["a2a", "nlip", "mcp", "openai", "ag-ui", "amtp"]
 
 
 def test_each_doors_snippet_works_as_it_is(hub):
     echo = f'[agents.echo]\nkind = "command"\ncommand = ["cat"]\ndoors = {json.dumps(DOORS)}'
-    hub.start(echo, server=f'public_url = "{hub.url}"')
+    hub.start(echo, server=f'public_url = "{hub.url}"\ndomain = "news.example"')
     page = client(hub, hub.token).get("/console/fleet/echo").text
     export, *snippets = map(html.unescape, re.findall("<pre><code>(.*?)</code>", page, re.DOTALL))
     snippets = dict(zip(re.findall('id="door-([^"]+)"', page), snippets, strict=True))

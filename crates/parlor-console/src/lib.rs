@@ -20,6 +20,10 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 use parlor_hub::Hub;
 
+/// A setting of the hub: `domain` under `[server]`, where that is given.
+#[derive(PartialEq)]
+pub struct MailDomain(pub String);
+
 /// Most paths begin with `/console`, so that none can be taken for a `public_url`'s own prefix.
 pub fn routes(hub: Hub) -> Router {
     Router::new()

@@ -3,6 +3,7 @@
 use serde_json::{Map, Number, Value};
 
 use crate::fields::Fields;
+use crate::view::words::sentence_case;
 
 const DEEPEST: usize = 3;
 const MOST_FIELDS: usize = 100;
@@ -92,7 +93,7 @@ impl<'a> Walk<'a> {
         Field {
             name,
             key,
-            label: title.map_or_else(|| crate::view::words::sentence_case(key), str::to_owned),
+            label: title.map_or_else(|| sentence_case(key), str::to_owned),
             description: keyword("description").and_then(Value::as_str),
             default: keyword("default").filter(|value| !value.is_null()),
             is_required: true,

@@ -9,6 +9,7 @@ use parlor_wire::{Agent, Filter};
 use url::Url;
 
 use super::{board_views, fleet};
+use crate::MailDomain;
 use crate::fields::Fields;
 use crate::reply::{Page, Problem};
 use crate::session::Viewer;
@@ -42,6 +43,9 @@ pub async fn page(
     let (agent, role) =
         found.ok_or(Problem::new(StatusCode::NOT_FOUND, "That agent has just been removed."))?;
 
+    let public = config.edge.public_url.as_deref().and_then(|url| Url::parse(url).ok());
+    let domain = config.settings.get::<MailDomain>().map(|domain| domain.0.as_str());
+    let domain = domain.or(public.as_ref().and_then(Url::domain)).unwrap_or("localhost");
     let switch = match agent.status.as_str() {
         "paused" | "parked" => bits::verb("resume", "Resume", true),
         _ => bits::verb("pause", "Pause", false),
@@ -70,7 +74,7 @@ pub async fn page(
                 }
                 (workers(agent, role))
                 (fleet::list_holds(&holds))
-                (doors(agent, viewer.hub.needs_key(role, &headers)))
+                (doors(agent, domain, viewer.hub.needs_key(role, &headers)))
                 (skills(role))
             }
             (facts(&viewer, agent, role, &agents))
@@ -113,7 +117,7 @@ fn workers(agent: &Agent, role: &Role) -> Markup {
     }
 }
 
-fn doors(agent: &Agent, needs_key: bool) -> Markup {
+fn doors(agent: &Agent, domain: &str, needs_key: bool) -> Markup {
     html! {
         section.panel #doors aria-labelledby="doors-title" {
             h2 #doors-title { "Doors" }
@@ -126,8 +130,7 @@ fn doors(agent: &Agent, needs_key: bool) -> Markup {
                 }
             }
             @for (at, door) in agent.doors.iter().enumerate() {
-                @let host = Url::parse(&door.url).ok().and_then(|url| url.host_str().map(str::to_owned));
-                @let snippet = snippets::of(door, &agent.name, &host.unwrap_or_default(), needs_key);
+                @let snippet = snippets::of(door, &agent.name, domain, needs_key);
                 details.entry id={"door-" (door.name)} open[at == 0] {
                     summary { strong { (snippet.as_ref().map_or(door.name.as_str(), |it| it.title)) } span.clip.id { (door.url) } }
                     (bits::copyable(snippet.as_ref().map_or(&door.url, |it| &it.command)))

@@ -79,7 +79,8 @@ fn questions(viewer: &Viewer, inbox: &[Question]) -> Option<Markup> {
         FULL_INBOX.. => "1,000 questions or more".to_owned(),
         _ => kinds.map(|(number, noun)| count(number as u64, noun)).collect::<Vec<_>>().join(", "),
     };
-    let detail = html! { (oldest.agent) " asks “" (headline(&oldest.text, 160)) "”" };
+    let detail =
+        html! { (oldest.agent) " asks “" (words::visible(&headline(&oldest.text, 160))) "”" };
     let (look, time) = (
         Look::new(State::Waiting, Some("question")),
         words::when(&oldest.asked_at, viewer.operator.now()),
@@ -133,7 +134,8 @@ fn failures(viewer: &Viewer, attention: &Attention) -> Option<Markup> {
     let latest = attention.failures.first()?;
     let more = if attention.has_more_failures { "+" } else { "" };
     let title = format!("{}{more} failed in the last day", attention.failures.len());
-    let detail = html! { (latest.agent) ": " (words::prose(bits::detail(latest).unwrap_or(words::title(latest)))) };
+    let detail =
+        html! { (latest.agent) ": " (words::prose(bits::detail(latest).unwrap_or(&latest.title))) };
     let time = words::when(&latest.since, viewer.operator.now());
     Some(row(
         &Look::new(State::Failed, None),

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use parlor_hub::HoldStanding;
-use parlor_wire::{Agent, Question};
+use parlor_wire::{Agent, Key, Question};
 
 use crate::fields::Fields;
 use crate::reply::Page;
@@ -14,14 +14,16 @@ use crate::view::shell::Shell;
 use crate::view::{graph, icons, plots, words};
 
 pub const MOST_HOLDS: usize = 200;
+const MOST_KEYS: usize = 50;
 
 pub async fn page(viewer: Viewer, query: Fields) -> Page {
     let (operator, span) = (&viewer.operator, Span::chosen(&query));
-    let (agents, stats, mut traffic, holds, inbox) = tokio::try_join!(
+    let (agents, stats, mut traffic, holds, keys, inbox) = tokio::try_join!(
         operator.agents(),
         Stats::read(operator, span),
         operator.calls_under_way(),
         operator.holds(MOST_HOLDS),
+        operator.keys(),
         operator.inbox(),
     )?;
     for endings in &stats.endings {
@@ -43,6 +45,7 @@ pub async fn page(viewer: Viewer, query: Fields) -> Page {
                 section.panel #agents aria-labelledby="agents-title" { h2 #agents-title { "Agents" } (table(&agents, &stats)) }
             }
             (list_holds(&holds))
+            (list_keys(&viewer, &keys))
         }
     };
     Ok(Shell { section: "Fleet", title: "Fleet", bar, pace: 1_500 }
@@ -104,6 +107,29 @@ fn table(agents: &[Agent], stats: &Stats) -> Markup {
                         td.number.roomy { @if let Some((median, _)) = total.latency() { (words::duration(median as i64)) } @else { (figure(0)) } }
                         td.number.wide { @if total.tokens > 0 { (words::compact(total.tokens)) } @else { (figure(0)) } }
                         td.number.roomy { @if total.cost > 0 { (words::cost(total.cost as f64 / 1e6)) } @else { (figure(0)) } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn list_keys(viewer: &Viewer, keys: &[Key]) -> Markup {
+    html! {
+        @if !keys.is_empty() {
+            section.panel #key-list aria-labelledby="key-list-title" {
+                h2 #key-list-title { "Keys" @if keys.len() > MOST_KEYS { span.muted { "The first " (MOST_KEYS) ". " code { "parlor key list" } " has them all." } } }
+                table.grid {
+                    thead { tr { th { "Name" } th { "Kind" } th { "Agents" } th.number.roomy { "Expires" } } }
+                    tbody {
+                        @for key in keys.iter().take(MOST_KEYS) {
+                            tr {
+                                td { a href=(Fields::default().with("actor", &key.name).at("console/audit")) { strong { (key.name) } } }
+                                td.muted { (key.kind) }
+                                td.fill { (key.agents.join(", ")) }
+                                td.number.roomy.muted { @if let Some(time) = &key.expires_at { (words::when(time, viewer.operator.now())) } @else { "never" } }
+                            }
+                        }
                     }
                 }
             }

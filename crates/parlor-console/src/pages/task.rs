@@ -71,7 +71,9 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>, query: Fields) -> Page
         }
     };
     let pace = if task.state == State::Running { 250 } else { 700 };
-    Shell { section: "Board", title: words::title(&task), bar, pace }.around(&viewer, content).await
+    Shell { section: "Board", title: &words::title(&task), bar, pace }
+        .around(&viewer, content)
+        .await
 }
 
 fn is_cut_short(task: &Task, outline: &[Event]) -> bool {
@@ -141,6 +143,9 @@ fn explain(
                 div.advice {
                     @if let Some(advice) = &why.advice { p { (words::prose(advice)) ":" } }
                     (help::button(viewer, command, &known, true))
+                    @if let Some(cause) = last.filter(|cause| cause.reason.as_deref() == Some("parked")) {
+                        (bits::agent_form(viewer, &cause.agent, bits::verb("resume", &format!("Resume {}", cause.agent), false)))
+                    }
                 }
             }
         }

@@ -6,6 +6,7 @@ use parlor_hub::board::words::headline;
 use parlor_wire::{Event, Question, Task, Work};
 
 use crate::fields::Fields;
+use crate::schema::spelt;
 use crate::session::Viewer;
 use crate::view::words::{self, duration, millis};
 use crate::view::{bits, exchange, icons, parts};
@@ -123,7 +124,7 @@ async fn list_steps(viewer: &Viewer, task: &Task, steps: &[&Event]) -> Result<Ma
             details.entry id={"step-" (step.seq)} {
                 summary {
                     span.mark.good { (icons::CHECK) } strong { (key) }
-                    span.clip.muted { (headline(&crate::schema::spelt(&value), 140)) }
+                    span.clip.muted { (headline(&spelt(&value), 140)) }
                     span.figure { "turn " (step.turn) } span.figure { (offset(task, step)) }
                 }
                 (parts::value(&value))

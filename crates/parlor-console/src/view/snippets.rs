@@ -1,4 +1,4 @@
-//! For each door, a command that calls the agent through it.
+//! For each door, what a caller needs to reach the agent through it.
 
 use parlor_wire::Door;
 use serde_json::json;
@@ -10,7 +10,6 @@ pub struct Snippet {
     pub command: String,
 }
 
-/// `domain` is that of the hub's mail addresses.
 pub fn of(door: &Door, agent: &str, domain: &str, needs_key: bool) -> Option<Snippet> {
     let mut headers = vec!["Content-Type: application/json"];
     let mut url = door.url.clone();
@@ -26,7 +25,7 @@ pub fn of(door: &Door, agent: &str, domain: &str, needs_key: bool) -> Option<Sni
         }
         "nlip" => ("NLIP", json!({"format": "text", "subformat": "english", "content": GREETING})),
         "openai" => {
-            url = format!("{}/chat/completions", url.trim_end_matches("/chat/completions"));
+            url += "/chat/completions";
             (
                 "OpenAI API",
                 json!({"model": agent, "messages": [{"role": "user", "content": GREETING}]}),
@@ -38,10 +37,7 @@ pub fn of(door: &Door, agent: &str, domain: &str, needs_key: bool) -> Option<Sni
             ("AG-UI", json!({"threadId": "1", "runId": "1", "messages": [message]}))
         }
         "amtp" => {
-            url = format!(
-                "{}/v1/messages",
-                url.trim_end_matches("/messages").trim_end_matches("/v1")
-            );
+            url += "/v1/messages";
             let (to, payload) = (format!("{agent}@{domain}"), json!({"text": GREETING}));
             (
                 "AMTP",
@@ -54,7 +50,7 @@ pub fn of(door: &Door, agent: &str, domain: &str, needs_key: bool) -> Option<Sni
                 server["headers"] = json!({"Authorization": "Bearer ${PARLOR_KEY}"});
             }
             return Some(Snippet {
-                title: "MCP",
+                title: "MCP, in a client’s configuration",
                 command: format!("{:#}", json!({"mcpServers": {"parlor": server}})),
             });
         }

@@ -2,6 +2,7 @@
 
 use parlor_wire::{Event, State, Task};
 
+use super::bits::Look;
 use super::words::millis;
 
 #[derive(Debug, PartialEq)]
@@ -46,6 +47,7 @@ pub fn of(task: &Task, events: &[Event], now: i64) -> Vec<Stretch> {
         let (tone, label) = match first.state {
             State::Running if died => ("bad", format!("Turn {} failed", first.turn)),
             State::Running => ("run", format!("Turn {}", first.turn)),
+            State::Queued if next.is_none() => ("idle", Look::of(task).label),
             State::Queued if first.kind == "crashed" => ("idle", "Back-off".to_owned()),
             State::Queued => ("idle", "Queued".to_owned()),
             State::Waiting => {

@@ -43,8 +43,8 @@ pub fn when(time: &str, now: Timestamp) -> Markup {
         time datetime=(time) {
             @match now.0 - millis(time) {
                 ago @ 5_000.. => { (rough(ago)) " ago" }
-                -999.. => "just now",
-                ago => { "in " (rough(-ago)) }
+                -999..5_000 => "just now",
+                ago => { "in " (duration(-ago)) }
             }
         }
     }
@@ -68,7 +68,7 @@ pub fn number(number: u64) -> String {
 pub fn compact(number: u64) -> String {
     match number {
         ..1_000 => number.to_string(),
-        ..1_000_000 => format!("{}k", (number / 100) as f64 / 10.0),
+        1_000..1_000_000 => format!("{}k", (number / 100) as f64 / 10.0),
         _ => format!("{}M", (number / 100_000) as f64 / 10.0),
     }
 }
@@ -89,8 +89,8 @@ pub fn short(id: &str) -> &str {
     id.get(..8).unwrap_or(id)
 }
 
-pub fn title(task: &Task) -> &str {
-    if task.title.is_empty() { "Untitled" } else { &task.title }
+pub fn title(task: &Task) -> String {
+    visible(if task.title.is_empty() { "Untitled" } else { &task.title })
 }
 
 /// "ada via a2a". The ways that operators usually come in go without saying.
@@ -109,6 +109,7 @@ pub fn sentence_case(name: &str) -> String {
 
 /// The hub's own sentences, with what they put in backticks as code.
 pub fn prose(text: &str) -> Markup {
+    let text = visible(text);
     let is_balanced = text.matches('`').count().is_multiple_of(2);
     html! {
         @if is_balanced {

@@ -57,7 +57,8 @@ async fn tour(hub: &Running, name: &str, document: String) -> Outcome {
 
     let task = client.send(AGENT, document).await?;
     let mut follower = Follower::new(&client, &task).keeping_progress();
-    let mut task = follower.converse(Keyboard::open(false).as_mut()).await?;
+    let mut keyboard = Keyboard::open(false);
+    let mut task = follower.converse(keyboard.as_mut()).await?;
     while let Some(question) = task.questions.first() {
         note(|page| {
             page.say(Tone::Alert.of(format!("{AGENT} asks: ")).then(&question.text))
@@ -76,7 +77,7 @@ async fn tour(hub: &Running, name: &str, document: String) -> Outcome {
         result.text.push('\n');
     }
     results::deliver(&client, &result, &delivery).await?;
-    if let (Some(link), Some(mut keyboard)) = (console, Keyboard::open(false))
+    if let (Some(link), Some(mut keyboard)) = (console, keyboard)
         && hub.was_opened(&link).await
     {
         note(|page| page.blank().say("The console stays open. Press Enter to end the tour."));

@@ -105,6 +105,9 @@ impl Config {
         }
         let mut settings = Settings::default();
         settings.insert(amtp::post(&top)?);
+        if let Some(domain) = top.table("server")?.parsed("domain", parlor_amtp::domain)? {
+            settings.insert(parlor_console::MailDomain(domain));
+        }
         Ok(Self {
             server: server::read(&top, &agents)?,
             access: access::read(&top, &names)?,
