@@ -65,7 +65,7 @@ def with_amqp(hub):
 
 
 class Binding:
-    """Sends a message, or bytes as they are. The reference library must be able to read the reply."""
+    """Sends a message, or bytes as they are. The reference library reads each reply."""
 
     is_cbor = False
 
@@ -124,18 +124,20 @@ class Rhea:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         program = ROOT / "tests/node/nlip_amqp.js"
         self.process = hub.spawn("node", program, mode, json.dumps(options, default=str), **pipes)
-        self.events = queue.SimpleQueue()
+        # rhea may report a reply before the settling of its request, so they wait apart.
+        self.messages, self.events = queue.SimpleQueue(), queue.SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self):
         for line in self.process.stdout:
-            self.events.put(json.loads(line))
+            event = json.loads(line)
+            (self.messages if event["event"] == "message" else self.events).put(event)
 
     def command(self, **fields):
         print(json.dumps(fields), file=self.process.stdin, flush=True)
 
     def expect(self, kind):
-        event = self.events.get(timeout=PATIENCE)
+        event = (self.messages if kind == "message" else self.events).get(timeout=PATIENCE)
         assert event["event"] == kind, event
         return event
 

@@ -129,7 +129,7 @@ def test_commands_complete_and_explain_themselves(hub, chat):
         ("/help\r", "/attach   Send a file"),
         ("/atach x\r", "`/attach`"),
         ("/attach nothing.txt\r", "Cannot read nothing.txt"),
-        ("/att\tannu\t\r", "Attached annual report.txt (text/plain, 7 B"),
+        ("/att\tannu\t\r", "Attached annual report.txt (text/plain, 7 bytes"),
         ("/detach\r", "Took off 1 file."),
         ("/attach 'annual report.txt' \r", "Attached"),
         ("\r", "Saved parlor-files/annual report.txt"),

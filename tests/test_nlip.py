@@ -196,7 +196,7 @@ def test_a_history_does_not_open_a_conversation_with_an_agent_that_anyone_may_ca
         {"kind": "model_response", "content": QUESTION},
     ]
     history = part("structured", "JSON", {"events": events}, label="ag2_chat_history")
-    other = facts(http.send(text("short", history)))["task"]
+    other = facts(http.send(text("short", history), 422))["task"]
     assert hub.task(other)["thread"] != hub.task(asked)["thread"]
 
 
@@ -272,6 +272,8 @@ def test_choices_and_several_questions_are_answered_in_plain_text(hub):
     assert "What size?" in chat.say("oil", status=409)["content"]
     assert "not one of its choices" in chat.say(f"{question} chalk", status=422)["content"]
     assert facts(chat.say(f"{question} 2"))["schema"] == {"type": "integer"}
+    hidden = json.dumps({"$serde_json::private::RawValue": "12"})
+    assert "reserved" in chat.say(hidden, status=422)["content"]
     assert chat.say("12")["content"].strip() == "oil 12"
 
 
@@ -408,8 +410,9 @@ def test_control_messages_are_answered_as_control_and_reach_no_agent(hub, bindin
 
     assert chat.say("Cancel", kind=control)["content"] == "The task was canceled."
     assert hub.task(task)["state"] == "canceled"
-    assert "already ended" in chat.say(f"cancel {task}", kind=control)["content"]
     assert chat.say(TEXT)["content"] == QUESTION
+    done = facts(chat.say("short"))["task"]
+    assert "already ended" in chat.say(f"cancel {done}", kind=control)["content"]
 
 
 def memory_peak(hub):
@@ -466,7 +469,9 @@ def test_an_upload_address_needs_no_key_and_is_bounded(hub):
         ({"files": {"contents": ("../up.txt", b"kept")}}, 200, "1 file"),
     ]:
         response = stranger.post(address, **request)
-        assert (response.status_code, words in response.json()["content"]) == (status, True)
+        assert (response.status_code, words in response.json()["content"]) == (status, True), (
+            response.text
+        )
     assert stranger.post(address[:-1], content=b"x").status_code == 404
     reply = keyed.send(text("Copy it.", part("structured", "uri", address)))
     assert as_bytes(labelled(reply, "up.txt")["content"]) == b"kept"

@@ -55,7 +55,7 @@ def test_a_socket_replies_in_order_and_in_the_kind_of_frame_that_it_was_sent(hub
 
 
 def test_cbor_that_json_has_no_place_for_reaches_the_agent_as_json(hub):
-    line = Socket(hub.start(DEMO))
+    line = Socket(start_script(hub, "true", DOOR))
     content = {1: b"abc", "when": cbor2.CBORTag(0, "2026-01-01T00:00:00Z"), "no": cbor2.undefined}
     reply = line.send(text(TEXT.encode(), part("structured", "json", content)))
     [submitted] = hub.events(facts(reply)["task"], "submitted")
@@ -132,7 +132,7 @@ def test_amqp_replies_are_addressed_and_correlated(hub):
 
 
 def test_amqp_takes_the_bodies_that_libraries_make(hub):
-    line, whole = Amqp(hub.start(DEMO, with_amqp(hub))), as_json(text(TEXT))
+    line, whole = Amqp(start_script(hub, "true", DOOR, with_amqp(hub))), as_json(text(TEXT))
     line.post([whole[:10], whole[10:]])
     line.outcome()
     line.post(cbor2.dumps(text(TEXT)), content_type=None)
@@ -141,7 +141,7 @@ def test_amqp_takes_the_bodies_that_libraries_make(hub):
     for body in (text(TEXT, part("structured", "json", {"n": [1, -2, 0.5]})), whole.decode()):
         line.command(body=body, reply_to=line.address)
         line.outcome()
-    assert [task["state"] for task in hub.json("board")] == ["waiting"] * 4
+    assert [task["state"] for task in hub.json("board")] == ["completed"] * 4
 
     deep = "x"
     for _ in range(70):

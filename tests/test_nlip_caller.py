@@ -185,7 +185,9 @@ def test_the_hand_off_with_another_hub_over_each_binding_with_tls_and_a_key(hub,
 
 def test_slow_work_is_awaited_with_no_turn_and_outlasts_both_hubs(hub, peer):
     start_script(peer, SLOW, DOOR)
-    task = hub.start(caller("vendor", peer.url, 'headers = { Prefer = "wait=0" }')).send("vendor", "Go")
+    task = hub.start(caller("vendor", peer.url, 'headers = { Prefer = "wait=0" }')).send(
+        "vendor", "Go"
+    )
     assert peer.url in hub.reach(task, "remote")["reason"]["text"]
     assert [event["text"] for event in hub.events(task, "progress")] == ["Mixing"]
     hub.kill()

@@ -41,13 +41,18 @@ function serve() {
   if (username) {
     rhea.sasl_server_mechanisms.enable_plain((name, word) => name === username && word === password);
   }
-  rhea.on("sender_open", ({ sender }) => sender.set_source({ address: rhea.generate_uuid() }));
+  const senders = new Map();
+  rhea.on("sender_open", ({ sender }) => {
+    const address = rhea.generate_uuid();
+    senders.set(address, sender);
+    sender.set_source({ address });
+  });
   rhea.on("disconnected", () => {});
   rhea.on("protocol_error", () => {});
-  rhea.on("message", ({ connection, message: { body, to, reply_to, correlation_id } }) => {
+  rhea.on("message", ({ message: { body, to, reply_to, correlation_id } }) => {
     const { content, submessages } = JSON.parse(body.content);
     const reply = { format: "text", subformat: "english", content: `${to}: ${content}`, submessages };
-    const sender = connection.find_sender((link) => link.local.attach.source.address === reply_to);
+    const sender = senders.get(reply_to);
     const section = (value) => rhea.message.data_section(Buffer.from(JSON.stringify(value)));
     sender.send({ correlation_id: "another's", body: section({ ...reply, content: "Not yours." }) });
     sender.send({ correlation_id, content_type: "application/json", body: section(reply) });
