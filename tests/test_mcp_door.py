@@ -2,10 +2,13 @@
 
 import base64
 import json
+import re
 
 import pytest
-from harness import Hub, until
+from harness import PATIENCE, Hub, until
 from mcp_clients import filling, python, stdio, typescript
+from opencode import PROGRAM, opencode  # noqa: F401
+from scripted_model import calls, say, tool
 from shell_agents import start_script
 
 DEMO = '[agents.summarizer]\nkind = "demo"\ndoors = ["mcp"]\n'
@@ -264,3 +267,19 @@ def test_one_hub_calls_another_through_the_tasks_extension(hub, far):
     assert hub.run("wait", task, "--out", "out").stdout.startswith("painted")
     assert hub.lines("out/paint.txt") == ["blue"]
     assert len(far.get("/tasks")["tasks"]) == 2
+
+
+def test_a_real_host_gets_through_with_only_the_text_of_results(hub, opencode):  # noqa: F811
+    hub.start(DEMO)
+
+    def answer(request):
+        task = re.search(r"giving task (\w+)", request.results[0])[1]
+        return calls(tool("parlor_task_answer", task=task, answer="short"))
+
+    opencode.replies = [calls(tool("parlor_summarizer", message=TEXT)), answer, say("Done.")]
+    env = opencode.env(mcp={"parlor": {"type": "remote", "url": f"{hub.url}/mcp"}})
+    host = hub.spawn(
+        PROGRAM, "run", "Summarise.", env=env | {"PWD": str(hub.folder)}, log="host.log"
+    )
+    assert host.wait(3 * PATIENCE) == 0, hub.lines("host.log")
+    assert 'You answered "short"' in opencode.requests[-1].results[1]

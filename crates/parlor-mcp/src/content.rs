@@ -1,6 +1,5 @@
 //! What a server sends, as parts.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use parlor_hub::board::words::clip;
 use parlor_wire::{Content, Part};
 use serde_json::Value;
@@ -42,8 +41,7 @@ fn of_contents(contents: &Value) -> Part {
 }
 
 fn file(holder: &Value, field: &str) -> Part {
-    let unwrapped = holder[field].as_str().map(|text| text.replace(['\r', '\n'], ""));
-    match unwrapped.and_then(|text| BASE64_STANDARD.decode(text).ok()) {
+    match holder[field].as_str().and_then(parlor_net::base64::decode) {
         Some(bytes) => described(Content::Bytes(bytes), holder),
         None => left_out("a file that is not base64"),
     }

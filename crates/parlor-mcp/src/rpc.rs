@@ -21,12 +21,12 @@ pub struct Error {
     #[serde(default)]
     pub message: String,
     #[serde(default, skip_serializing_if = "Value::is_null")]
-    pub data: Value,
+    pub data: Box<Value>,
 }
 
 impl Error {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: Value::Null }
+        Self { code, message: message.into(), data: Box::default() }
     }
 
     pub fn invalid_params(message: impl Into<String>) -> Self {
@@ -43,7 +43,7 @@ impl Error {
 
     #[must_use]
     pub fn with(self, data: Value) -> Self {
-        Self { data, ..self }
+        Self { data: Box::new(data), ..self }
     }
 
     /// Only the modern era has these codes, and each means that the request was not carried out.

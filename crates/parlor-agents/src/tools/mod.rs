@@ -75,7 +75,7 @@ pub struct Tool {
 
 #[derive(Clone, Debug)]
 enum Action {
-    Call(client::Tool),
+    Call(Box<client::Tool>),
     Read,
     Prompt,
 }
@@ -99,7 +99,8 @@ impl Toolbox {
         tool: &Tool,
         arguments: &Map<String, Value>,
     ) -> Result<Output, Report> {
-        let (server, arguments) = (self.server(&tool.server)?, &json!(arguments));
+        let (server, arguments) =
+            (self.server(&tool.server).map_err(misconfigured)?, &json!(arguments));
         let work = async {
             let arguments = match checked(&tool.schema, arguments.clone()) {
                 Ok(arguments) => arguments,
@@ -124,11 +125,13 @@ impl Toolbox {
         arguments: &BTreeMap<String, String>,
     ) -> Result<Vec<Part>, Report> {
         let (server, prompt) = name.split_once('.').unwrap_or((name, ""));
-        required(self.server(server)?.get_prompt(prompt, &json!(arguments)).await?)
+        let server = self.server(server).map_err(misconfigured)?;
+        required(server.get_prompt(prompt, &json!(arguments)).await?).map_err(misconfigured)
     }
 
     pub async fn resource(&self, server: &str, uri: &str) -> Result<Vec<Part>, Report> {
-        required(self.server(server)?.read_resource(uri).await?)
+        let server = self.server(server).map_err(misconfigured)?;
+        required(server.read_resource(uri).await?).map_err(misconfigured)
     }
 
     /// Each server's name and its own advice, once its tools have been listed. A stranger's text.
@@ -143,9 +146,9 @@ impl Toolbox {
         remote_task::cancel_all(hub, parcel.view.task, &self.servers).await
     }
 
-    fn server(&self, name: &str) -> Result<&Arc<Server>, Report> {
+    fn server(&self, name: &str) -> Result<&Arc<Server>, String> {
         let found = self.servers.iter().find(|server| server.settings.name == name);
-        found.ok_or_else(|| misconfigured(format!("`{name}` is not among the agent's `tools`.")))
+        found.ok_or_else(|| format!("`{name}` is not among the agent's `tools`."))
     }
 }
 
@@ -159,7 +162,7 @@ async fn offered(server: &Server) -> Result<Vec<Tool>, Report> {
         idempotent: server.is_idempotent(tool),
         read_only: tool.read_only,
         server: server.settings.name.clone(),
-        action: Action::Call(tool.clone()),
+        action: Action::Call(Box::new(tool.clone())),
     });
     Ok(own.chain(server.library(&catalog)).collect())
 }
@@ -189,8 +192,8 @@ async fn recorded(
     turn.step(key, timed).await
 }
 
-fn required(output: Output) -> Result<Vec<Part>, Report> {
-    if output.failed { Err(misconfigured(output.text())) } else { Ok(output.parts) }
+fn required(output: Output) -> Result<Vec<Part>, String> {
+    if output.failed { Err(output.text()) } else { Ok(output.parts) }
 }
 
 fn misconfigured(words: String) -> Report {

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use parlor_hub::board::{Asking, Change, Message, Refusal, RefusalKind, Status};
+use parlor_hub::board::{Asking, Change, Extras, Message, Refusal, RefusalKind, Status};
 use parlor_hub::{Conversation, Talk, Updates, Visit};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use super::rejoin::Ticket;
 use super::{Caller, forms, outcome, tasks};
 use crate::server::Call;
 
@@ -15,6 +14,8 @@ use crate::server::Call;
 const MOST_ROUNDS: u32 = 8;
 /// Work that is done by then needs no task handle.
 const BEFORE_HANDLE: Duration = Duration::from_secs(1);
+/// How long a client has to repeat a call that broke.
+const REPEAT: Duration = Duration::from_secs(300);
 
 pub(super) struct Attendance<'a> {
     pub caller: &'a Caller,
@@ -34,18 +35,18 @@ impl<'a> Attendance<'a> {
         Self { caller, visit, call, deadline, may_become_task: false, rounds: 0, notice: None }
     }
 
-    pub async fn converse(self, talk: Talk, mut message: Message) -> Result<Value, Refusal> {
+    pub async fn converse(self, talk: Talk, message: Message) -> Result<Value, Refusal> {
         if message.id.is_some() {
             let conversation = self.visit.converse(talk, message).await?;
             return self.attend(conversation).await;
         }
-        let (visit, ticket) = (self.visit, Ticket::take(self.caller, self.visit, self.call).await?);
-        message.id = Some(ticket.message_id());
-        let result = match visit.converse_with(talk, message, ticket.extras()).await {
-            Ok(conversation) => self.attend(conversation).await,
-            Err(refusal) => Err(refusal),
-        };
-        ticket.hand_in().await;
+        // Callers with no key are all one, and only their address tells them apart.
+        let address = self.caller.address.filter(|_| self.visit.is_anonymous());
+        let rejoin = self.visit.rejoin(&(&self.call.name, &self.call.arguments, address), REPEAT);
+        let mut rejoin = rejoin.through_restarts(self.caller.door.opened);
+        let conversation = rejoin.converse(talk, message, Extras::default()).await?;
+        let result = self.attend(conversation).await;
+        rejoin.replied().await;
         result
     }
 

@@ -5,7 +5,6 @@ mod forms;
 mod http;
 mod oauth;
 mod outcome;
-mod rejoin;
 mod resources;
 mod tasks;
 mod tools;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use parlor_hub::board::words::clip;
 use parlor_hub::board::{Content, Message, Part, Refusal, RefusalKind};
 use parlor_hub::{Talk, Visit};
@@ -182,8 +181,7 @@ fn compose(said: Part, files: Option<Vec<File>>) -> Result<Message, Refusal> {
         let (bytes, usual_type) = match (text, given(base64)) {
             (Some(text), None) => (text.into_bytes(), Some("text/plain".to_owned())),
             (text, Some(base64)) if text.as_ref().is_none_or(String::is_empty) => {
-                let bytes = BASE64_STANDARD.decode(base64.replace(['\r', '\n'], ""));
-                (bytes.map_err(|_| wrong("is not base64"))?, None)
+                (parlor_net::base64::decode(&base64).ok_or_else(|| wrong("is not base64"))?, None)
             }
             _ => return Err(wrong("needs either `text` or `base64`")),
         };
