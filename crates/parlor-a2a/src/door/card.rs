@@ -157,7 +157,8 @@ fn describe(role: &Role, extended: Option<&Extended>) -> Value {
             "examples": skill.examples,
         })
     });
-    let extensions = offer.extensions.iter().map(|Extension { uri, description, required, params }| {
+    let extensions = offer.extensions.iter().map(|extension| {
+        let Extension { uri, description, required, params } = extension;
         json!({"uri": uri, "description": description, "required": required, "params": params})
     });
     let mut card = json!({
@@ -184,7 +185,10 @@ fn describe(role: &Role, extended: Option<&Extended>) -> Value {
 }
 
 fn interfaces(role: &Role, base: &str, url: &str) -> Value {
-    let interface = |url: &str, binding: Binding, version: Version| json!({"url": url, "protocolBinding": binding.as_str(), "protocolVersion": version});
+    let interface = |url: &str, binding: Binding, version: Version| {
+        let binding = binding.as_str();
+        json!({"url": url, "protocolBinding": binding, "protocolVersion": version})
+    };
     let (versions, mut interfaces) = (&Offer::of(role).versions, Vec::new());
     if versions.contains(&Version::Current) {
         interfaces.push(interface(url, Binding::JsonRpc, Version::Current));

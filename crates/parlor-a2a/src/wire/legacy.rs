@@ -8,6 +8,8 @@ use super::method::Method;
 
 /// How the official SDKs mark data that was wrapped because 0.3 takes only objects.
 const WRAPPED: &str = "data_part_compat";
+/// Of a card's further interfaces. Each gets a copy of the version, which a stranger wrote.
+const MOST_OTHERS: usize = 16;
 /// Each event's `kind`, and its key in 1.0.
 const EVENTS: [(&str, &str); 4] = [
     ("task", "task"),
@@ -215,8 +217,12 @@ pub fn card_up(mut card: Value) -> Value {
         let version = card.get("protocolVersion").cloned().unwrap_or(json!("0.3.0"));
         let preferred = card.get("preferredTransport").cloned().unwrap_or(json!("JSONRPC"));
         let first = json!({"url": card["url"], "transport": preferred});
-        let others = card["additionalInterfaces"].as_array().into_iter().flatten();
-        let interface = |it: &Value| json!({"url": it["url"], "protocolBinding": it["transport"], "protocolVersion": version});
+        let others =
+            card["additionalInterfaces"].as_array().into_iter().flatten().take(MOST_OTHERS);
+        let interface = |it: &Value| {
+            let (url, binding) = (&it["url"], &it["transport"]);
+            json!({"url": url, "protocolBinding": binding, "protocolVersion": version})
+        };
         let interfaces: Value = [&first].into_iter().chain(others).map(interface).collect();
         put(&mut card, "supportedInterfaces", interfaces);
     }

@@ -1,9 +1,7 @@
 //! Messages, tasks and events. They are read only from what `protojson::read` has evened out.
 
 use base64::Engine;
-use base64::engine::general_purpose::{
-    STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT,
-};
+use base64::engine::general_purpose::STANDARD;
 use parlor_hub::board::{self, Content, Stage};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
@@ -224,9 +222,8 @@ impl TryFrom<PartFields> for Part {
             (Some(text), None, None, None | Some(Value::Null)) => Content::Text(text),
             (None, None, Some(url), None | Some(Value::Null)) => Content::Url(url),
             (None, Some(raw), None, None | Some(Value::Null)) => {
-                let bytes = STANDARD_PAD_INDIFFERENT.decode(&raw);
-                let bytes = bytes.or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(&raw));
-                Content::Bytes(bytes.map_err(|_| "a file's bytes must be base64")?)
+                let bytes = parlor_net::base64::decode(&raw);
+                Content::Bytes(bytes.ok_or("a file's bytes must be base64")?)
             }
             _ => return Err("a part must hold exactly one of text, bytes, a URL and data"),
         };
