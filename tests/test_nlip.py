@@ -5,6 +5,7 @@ import base64
 import json
 import random
 import sys
+from http.client import HTTPConnection
 
 import cbor2
 import httpx
@@ -200,13 +201,18 @@ def test_a_history_does_not_open_a_conversation_with_an_agent_that_anyone_may_ca
     assert hub.task(other)["thread"] != hub.task(asked)["thread"]
 
 
-def test_a_message_that_is_repeated_after_a_hang_up_joins_its_task(hub):
+@pytest.mark.parametrize("binding", [Http, Socket])
+def test_a_message_that_is_repeated_after_a_hang_up_joins_its_task(hub, binding):
     start_script(hub, SLOW, DOOR)
-    impatient = Socket(hub)
-    impatient.socket.send(cbor2.dumps(text("Paint.")))
+    if binding is Socket:
+        impatient = Socket(hub).socket
+        impatient.send(cbor2.dumps(text("Paint.")))
+    else:
+        impatient = HTTPConnection(hub.url.removeprefix("http://"))
+        impatient.request("POST", "/nlip", json.dumps(text("Paint.")))
     task = until(lambda: hub.json("board"))[0]["id"]
     until(lambda: hub.events(task, "progress"))
-    impatient.socket.close()
+    impatient.close()
     http = Http(hub, wait=0)
     assert facts(http.send(text("Paint.")))["task"] == task
     assert facts(http.send(text("Paint.")))["task"] != task

@@ -144,10 +144,12 @@ def test_amqp_takes_the_bodies_that_libraries_make(hub):
     assert [task["state"] for task in hub.json("board")] == ["completed"] * 4
 
     deep = "x"
-    for _ in range(70):
+    for _ in range(63):
         deep = {"a": deep}
+    line.command(body=part("structured", "json", deep), reply_to=line.address)
+    assert facts(line.outcome())["state"] == "completed"
     for fields, words in [
-        ({"body": part("structured", "json", deep)}, "limit of 64"),
+        ({"body": part("structured", "json", [deep])}, "limit of 64"),
         ({"body": 7}, "`amqp-value`"),
         ({"body": None}, "no body"),
         ({"body": whole.decode(), "content_type": "text/xml"}, "`content-type`"),
@@ -156,7 +158,7 @@ def test_amqp_takes_the_bodies_that_libraries_make(hub):
         line.command(reply_to=line.address, **fields)
         refusal = line.outcome()
         assert (refusal["messagetype"], words in refusal["content"]) == ("error", True), refusal
-    assert len(hub.json("board")) == 4
+    assert len(hub.json("board")) == 5
 
 
 def test_an_amqp_message_that_cannot_be_answered_is_settled_with_the_outcome(hub):

@@ -13,6 +13,8 @@ const SILENCE: Duration = Duration::from_secs(2);
 
 /// Stored records wrap what they hold, so this leaves room below the parser's own limit of 128.
 pub const MAX_DEPTH: usize = 64;
+/// The parser takes the string under this key for more JSON, whose nesting nobody has counted.
+pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
@@ -42,6 +44,10 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
     if is_too_deep(bytes) {
         return Err(JsonError::TooDeep);
     }
+    if has_reserved_key(bytes) {
+        let words = format!("the key `{RESERVED_KEY}` is not allowed");
+        return Err(JsonError::Shape(serde::de::Error::custom(words)));
+    }
     serde_json::from_slice(bytes).map_err(|error| {
         if error.is_data() { JsonError::Shape(error) } else { JsonError::Syntax(error) }
     })
@@ -66,6 +72,21 @@ pub async fn patiently<E: Send + 'static>(
     Ok(Body::from_stream(stream::iter([Ok(vec![b' '])]).chain(rest)))
 }
 
+/// However it is escaped, the key has no quote in it, and so lies whole between two.
+fn has_reserved_key(bytes: &[u8]) -> bool {
+    let spells_it = |piece: &[u8]| {
+        let unescaped = || serde_json::from_slice::<String>(&[b"\"", piece, b"\""].concat());
+        (RESERVED_KEY.len()..=RESERVED_KEY.len() * 6).contains(&piece.len())
+            && matches!(piece[0], b'$' | b'\\')
+            && unescaped().is_ok_and(|key| key == RESERVED_KEY)
+    };
+    let (mut pieces, mut before) = (bytes.split(|byte| *byte == b'"'), &[][..]);
+    pieces.any(|piece| {
+        spells_it(std::mem::replace(&mut before, piece))
+            && piece.trim_ascii_start().starts_with(b":")
+    })
+}
+
 fn is_too_deep(bytes: &[u8]) -> bool {
     let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
     bytes.iter().any(|byte| {
@@ -86,6 +107,20 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
+
+    #[test]
+    fn nesting_cannot_hide_under_the_parsers_own_key() {
+        let deep = "[".repeat(100) + &"]".repeat(100);
+        let escaped: String = RESERVED_KEY.bytes().map(|byte| format!("\\u{byte:04x}")).collect();
+        for key in [RESERVED_KEY, &RESERVED_KEY.replace('R', "\\u0052"), &escaped] {
+            let hidden = format!("[{{\"{key}\" : \"{deep}\"}}]");
+            assert!(serde_json::from_str::<Value>(&hidden).unwrap()[0].is_array());
+            assert!(matches!(parse::<Value>(hidden.as_bytes()), Err(JsonError::Shape(_))));
+        }
+        // As words, it is harmless.
+        let words = serde_json::json!([RESERVED_KEY, format!("{{\"{RESERVED_KEY}\": 1}}")]);
+        assert_eq!(parse::<Value>(words.to_string().as_bytes()).unwrap(), words);
+    }
 
     #[test]
     fn nesting_is_limited_and_brackets_in_strings_do_not_count() {

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ciborium::Value as Cbor;
 use ciborium::de::Error;
-use parlor_net::json::MAX_DEPTH;
+use parlor_net::json::{MAX_DEPTH, RESERVED_KEY};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -11,7 +11,6 @@ use serde_json::Value;
 use crate::encoding::MOST_VALUES;
 use crate::wire::Payload;
 
-const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 const BREAK: u8 = 0xff;
 /// The tag that says no more than "this is CBOR".
 const MAGIC: &[u8] = b"\xd9\xd9\xf7";

@@ -15,7 +15,7 @@ mod wire;
 
 pub use agent::Stranger;
 pub use client::{Client, Heard, Memory, SCHEMES, Standing};
-pub use door::{routes, serve_amqp};
+pub use door::{routes, see_sockets_off, serve_amqp};
 pub use probe::probe;
 
 pub const NAME: &str = "nlip";

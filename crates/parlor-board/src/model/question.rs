@@ -171,6 +171,14 @@ fn choose(choices: &[String], text: &str) -> Result<String, String> {
 /// Typed text counts as the JSON that it spells or, failing that, as a string.
 fn validate(schema: &Value, data: Option<&Value>, text: &str) -> Result<Value, String> {
     let validator = jsonschema::validator_for(schema).map_err(|error| error.to_string())?;
+    // The parser reads the string under this key as more JSON, with its depth counted afresh.
+    let is_reserved = |piece: &str| {
+        let key = serde_json::from_str::<String>(&format!("\"{piece}\""));
+        key.is_ok_and(|key| key == "$serde_json::private::RawValue")
+    };
+    if text.split('"').any(is_reserved) {
+        return Err("it has a key that is reserved".to_owned());
+    }
     let parsed = serde_json::from_str::<Value>(text);
     let string = Value::String(text.trim().to_owned());
     let value = match (data, parsed) {

@@ -170,12 +170,18 @@ fn as_cbor(value: Value) -> Result<Cbor, String> {
 
 #[cfg(test)]
 mod tests {
+    use fe2o3_amqp_types::messaging::MessageId;
+
     use super::*;
     use crate::wire::Part;
 
     #[test]
     fn no_damage_to_a_message_makes_the_decoder_panic() {
-        let properties = Properties::builder().reply_to("back").correlation_id(7).build();
+        let properties = Properties {
+            reply_to: Some("back".to_owned()),
+            correlation_id: Some(MessageId::Ulong(7)),
+            ..Properties::default()
+        };
         let message = Message::new(Part::text("Hello"), Vec::new());
         let sound = Letter::write(properties, Some(("a", "b")), Encoding::Cbor, &message).unwrap();
         let open = |bytes: &[u8]| {

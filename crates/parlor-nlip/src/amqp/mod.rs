@@ -17,7 +17,7 @@ use fe2o3_amqp_types::definitions::{self, AmqpError};
 use parlor_hub::board::words::clip;
 
 pub use self::connection::Connection;
-pub use self::letter::Letter;
+pub use self::letter::{Body, Letter};
 pub use self::transport::Transport;
 
 pub enum Event {

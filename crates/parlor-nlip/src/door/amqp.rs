@@ -21,7 +21,7 @@ use super::presence::Presence;
 use super::reply::Reply;
 use super::{Answer, Binding, Caller, patience};
 use crate::NAME;
-use crate::amqp::{Connection, Delivery, Event, Fault, Letter, Receipt, Transport, sasl};
+use crate::amqp::{Body, Connection, Delivery, Event, Fault, Letter, Receipt, Transport, sasl};
 use crate::encoding::Encoding;
 
 const HANDSHAKE: Duration = Duration::from_secs(30);
@@ -156,7 +156,7 @@ impl Line {
             if request.user_id.as_ref().is_some_and(|id| !id.is_empty() && id[..] != *user) {
                 let words = "`user-id` is not the name with which this connection logged in.";
                 Err(Reply::error(StatusCode::FORBIDDEN, words))
-            } else if is_cut {
+            } else if is_cut || matches!(&body, Ok(Body::Bytes(body)) if body.len() > self.limit) {
                 Err(Reply::too_large(self.limit))
             } else {
                 body.and_then(|body| body.read(&request)).map_err(Reply::invalid)

@@ -26,6 +26,7 @@ use self::ag2::Ag2;
 pub use self::amqp::serve_amqp;
 use self::conversation::Exchange;
 use self::reply::Reply;
+pub use self::socket::see_sockets_off;
 use self::tokens::{Place, Tokens};
 use crate::contents::Contents;
 use crate::wire::{Message, Received};

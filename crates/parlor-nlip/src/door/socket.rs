@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::future::pending;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
@@ -16,6 +17,7 @@ use parlor_hub::board::{Change, Refusal, Status};
 use parlor_hub::{Hub, Update};
 use parlor_net::Arrival;
 use tokio::time::{Instant, interval_at, timeout};
+use tokio_util::task::TaskTracker;
 
 use super::presence::Presence;
 use super::reply::Reply;
@@ -31,6 +33,9 @@ const PATIENCE_WITH_PUSHES: Duration = Duration::from_secs(1);
 /// Proxies drop a connection that is quiet for a minute.
 const PING: Duration = Duration::from_secs(30);
 const SLOW_READER: Duration = Duration::from_secs(120);
+
+/// The HTTP server forgets a connection once it is upgraded.
+static OPEN: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
 
 pub async fn connect(
     State(hub): State<Hub>,
@@ -57,8 +62,18 @@ pub async fn connect(
     let upgrade = upgrade.max_message_size(most).max_frame_size(most).read_buffer_size(16 << 10);
     upgrade.on_upgrade(move |socket| {
         let (waiting, pushed) = (VecDeque::new(), None);
-        Line { socket, caller, presence, limit, waiting, pushed, encoding: Encoding::Json }.serve()
+        let encoding = Encoding::Json;
+        OPEN.track_future(
+            Line { socket, caller, presence, limit, waiting, pushed, encoding }.serve(),
+        )
     })
+}
+
+/// Ends once the hub has closed, and every socket has been sent what it is owed.
+pub async fn see_sockets_off(hub: Hub) {
+    hub.closed().await;
+    OPEN.close();
+    OPEN.wait().await;
 }
 
 pub async fn wrong_method() -> Response {
@@ -78,7 +93,7 @@ struct Line {
 }
 
 /// Why the socket closes, unless it is simply gone.
-type Parting = Option<(u16, Reply)>;
+type Parting = Option<(u16, Box<Reply>)>;
 
 impl Line {
     async fn serve(mut self) {
@@ -124,11 +139,11 @@ impl Line {
             Some(Ok(Frame::Close(_))) | None => return Err(None),
             // The library's own error type is hidden behind axum's.
             Some(Err(error)) if error.to_string().contains("too long") => {
-                return Err(Some((close_code::SIZE, Reply::too_large(self.limit))));
+                return Err(Some((close_code::SIZE, Box::new(Reply::too_large(self.limit)))));
             }
             Some(Err(error)) => {
                 let reply = Reply::invalid(format!("A frame was broken: {error}."));
-                return Err(Some((close_code::PROTOCOL, reply)));
+                return Err(Some((close_code::PROTOCOL, Box::new(reply))));
             }
         }
         Ok(())
@@ -210,7 +225,7 @@ impl Line {
 
 fn parting(reply: Reply) -> Parting {
     let is_stopping = reply.status == StatusCode::SERVICE_UNAVAILABLE;
-    Some((if is_stopping { close_code::AWAY } else { close_code::POLICY }, reply))
+    Some((if is_stopping { close_code::AWAY } else { close_code::POLICY }, Box::new(reply)))
 }
 
 async fn some<T>(future: Option<impl Future<Output = T>>) -> T {

@@ -9,7 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Response;
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use parlor_hub::Hub;
 use parlor_hub::board::words::{clip, count};
 use parlor_hub::board::{Content, Part, RefusalKind};
@@ -97,7 +97,10 @@ impl Upload<'_> {
                 _ => Err(io::Error::other("too much of it is not a file")),
             }
         });
-        let (mut form, mut files) = (multer::Multipart::new(bytes, boundary), Vec::new());
+        // The parser takes a form for incomplete if its end comes in the same poll as its start.
+        let pause = stream::once(tokio::task::yield_now()).flat_map(|()| stream::empty());
+        let (mut form, mut files) =
+            (multer::Multipart::new(bytes.chain(pause), boundary), Vec::new());
         let broken = |error| Reply::invalid(clip(&format!("The form is broken: {error}."), 300));
         while let Some(field) = form.next_field().await.map_err(broken)? {
             let Some(name) = field.file_name().map(str::to_owned) else { continue };
@@ -122,6 +125,7 @@ impl Upload<'_> {
     ) -> Result<Part, Reply> {
         let blob =
             self.hub.put_blob(bytes.boxed()).await.map_err(|refusal| match refusal.kind {
+                RefusalKind::Limit => self.too_much(),
                 RefusalKind::Invalid => {
                     Reply::invalid("The upload stopped before its end, or is broken.")
                 }

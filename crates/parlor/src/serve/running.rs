@@ -123,6 +123,7 @@ impl Running {
             .merge(metrics::routes(hub.clone()));
         traces::start(&hub).await;
         let mut servers = listeners.serve(&hub, own, doors);
+        servers.spawn(parlor_nlip::see_sockets_off(hub.clone()));
         let amqp_url = amqp.map(|(listener, url)| {
             servers.spawn(parlor_nlip::serve_amqp(hub.clone(), listener));
             url.replacen("http", "amqp", 1)
