@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::header;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
@@ -80,13 +79,7 @@ pub(crate) async fn serve(
         }
         _ => return Err(Error::not_found("There is no such attachment.")),
     };
-    // The mail states the type. Served as it, a file could run as a page of this site.
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
-        (header::CONTENT_LENGTH, size.to_string()),
-    ];
-    Ok((headers, body).into_response())
+    Ok(parlor_net::download(size, body, None))
 }
 
 fn unreadable() -> Error {
