@@ -12,6 +12,6 @@ pub fn decode(text: &str) -> Option<(Option<String>, Vec<u8>)> {
         Some(rest) => rest.split_once(";base64,")?,
         None => ("", text),
     };
-    let bytes = BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).ok()?;
+    let bytes = parlor_net::base64::decode(encoded)?;
     Some(((!media_type.is_empty()).then(|| media_type.to_owned()), bytes))
 }

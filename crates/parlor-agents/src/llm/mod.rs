@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 pub use builtins::BUILTINS;
-use parlor_hub::local::{Agent, LocalTurn, fault, retry};
+use parlor_hub::local::{Agent, LocalTurn, fault};
 use parlor_hub::{Hub, Parcel, Undelivered};
 use parlor_openai::caller::{Model, Reply};
 use parlor_wire::frames::Report;
@@ -114,7 +114,7 @@ impl Run<'_> {
             self.conversation.room = thought.room.map(|room| (thought.reply.author.clone(), room));
             let reply = thought.reply;
             let after = if reply.calls.is_empty() {
-                let complaint = match self.result(&reply, thought.was_streamed)? {
+                let complaint = match self.result(&reply, thought.was_streamed) {
                     Ok(result) => return Ok(Report::Complete { result, message: None }),
                     Err(complaint) => complaint,
                 };
@@ -154,20 +154,15 @@ impl Run<'_> {
         }
     }
 
-    /// The inner error is what the model must put right.
-    fn result(
-        &self,
-        reply: &Reply,
-        was_streamed: bool,
-    ) -> Result<Result<Vec<Part>, String>, Report> {
+    /// The error is what the model must put right.
+    fn result(&self, reply: &Reply, was_streamed: bool) -> Result<Vec<Part>, String> {
         Ok(match &self.settings.output_schema {
             Some(schema) => {
-                let validator = shape::validator(schema).map_err(|why| retry("schema", why))?;
-                shape::read(&validator, &reply.text)
-                    .map(|data| vec![Part::new(Content::Data(data))])
+                let data = shape::read(&shape::validator(schema)?, &reply.text)?;
+                vec![Part::new(Content::Data(data))]
             }
-            None if was_streamed || reply.text.is_empty() => Ok(Vec::new()),
-            None => Ok(vec![Part::text(&reply.text)]),
+            None if was_streamed || reply.text.is_empty() => Vec::new(),
+            None => vec![Part::text(&reply.text)],
         })
     }
 

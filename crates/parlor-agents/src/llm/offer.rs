@@ -16,7 +16,7 @@ const LONGEST_NAME: usize = 64;
 pub(super) enum Target {
     Builtin(Builtin),
     Subagent(String),
-    Tool(tools::Tool),
+    Tool(Box<tools::Tool>),
 }
 
 impl Target {
@@ -57,7 +57,7 @@ impl Offer {
             if let Some(fields) = schema.as_object_mut() {
                 fields.entry("properties").or_insert(json!({}));
             }
-            offer.add(Tool { name, description, schema }, Target::Tool(tool));
+            offer.add(Tool { name, description, schema }, Target::Tool(Box::new(tool)));
         }
         let is_idle = |pattern: &&String| {
             let alone = Patterns(vec![pattern.to_string()]);

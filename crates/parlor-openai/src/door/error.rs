@@ -51,10 +51,12 @@ impl Error {
 
     /// A task that did not complete is an error, since clients take any success for the answer.
     pub fn of_task(task: &str, state: State, last_words: Option<&str>) -> Self {
-        let (status, code, verb) = match state {
-            State::Canceled => (StatusCode::CONFLICT, "task_canceled", "was canceled"),
-            State::Rejected => (StatusCode::UNPROCESSABLE_ENTITY, "task_rejected", "was rejected"),
-            _ => (StatusCode::INTERNAL_SERVER_ERROR, "task_failed", "failed"),
+        let (status, verb) = parlor_hub::unsuccessful(state)
+            .unwrap_or((StatusCode::INTERNAL_SERVER_ERROR, "failed"));
+        let code = match state {
+            State::Canceled => "task_canceled",
+            State::Rejected => "task_rejected",
+            _ => "task_failed",
         };
         let words = format!("Task {task} {verb}. {}", last_words.unwrap_or_default());
         Self::new(status, words.trim_end()).code(code)

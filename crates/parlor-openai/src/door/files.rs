@@ -1,8 +1,8 @@
 //! A reply can hold only text, so whatever else a task made goes into it as Markdown.
 
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
+use axum::response::Response;
 use parlor_hub::board::words::clip;
 use parlor_hub::board::{Artifact, Content, Part, Refusal};
 use parlor_hub::{Hub, Visit};
@@ -86,14 +86,5 @@ pub async fn content(
         }
         _ => return Err(absent()),
     };
-    let is_odd = |letter: char| !letter.is_ascii_alphanumeric() && !".-".contains(letter);
-    let name = clip(part.name.as_deref().unwrap_or("file"), 100).replace(is_odd, "_");
-    // Never shown in a browser, where it would run with the hub's origin.
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (header::CONTENT_LENGTH, size.to_string()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
-    ];
-    Ok((headers, body).into_response())
+    Ok(parlor_net::download(size, body, part.name.as_deref()))
 }
