@@ -183,3 +183,17 @@ def test_mistakes_are_explained(hub):
         with pytest.raises(MCPError, match="hand_off"):
             bob("handoff")
         bob("finish", text="The refused hand-off does not stand in the way.")
+
+
+def test_a_key_limits_a_terminal_to_its_own_agent(hub):
+    hub.start(PAIR)
+    key = hub.run("key", "create", "desk", "--worker", "alice").stdout.strip()
+    env = {"PARLOR_URL": hub.url, "PARLOR_TOKEN": key}
+    with terminal(hub, "alice", env=env) as alice, terminal(hub, "bob", env=env) as bob:
+        alice.refuses("start", text="Mine.")
+        task = hub.send("alice", "Yours.")
+        assert task_in(alice.take()) == task
+        alice("finish", text="Done.")
+        alice.refuses("board")
+        bob.refuses("take")
+    assert hub.task(task)["text"] == "Done."
