@@ -22,6 +22,10 @@ def test_a_task_goes_through_a_question_an_approval_and_two_crashes(hub, opencod
     def count():
         return calls(tool("bash", command="echo ran >> count.txt", description="Counts"))
 
+    def succeeded():
+        ended = [event["work"] for event in hub.events(task, "work")]
+        return [work["name"] for work in ended if not work.get("failed")]
+
     opencode.replies += [
         calls(tool("parlor_hold", name="repo:src"), text="First, the hold."),
         calls(tool("parlor_ask", text="Tabs or spaces?", choices=["tabs", "spaces"])),
@@ -48,6 +52,7 @@ def test_a_task_goes_through_a_question_an_approval_and_two_crashes(hub, opencod
     opencode.replies[:] = [count(), say("Never heard.", gate=gate), say("Counted once.")]
     hub.start().run("answer", task, "yes")
     until(lambda: len(opencode.replies) == 1, "the model to be asked after the call")
+    until(lambda: "bash" in succeeded(), "the call to be recorded")
     hub.kill()
     gate.set()
     done = hub.start().reach(task, "completed")
@@ -62,9 +67,7 @@ def test_a_task_goes_through_a_question_an_approval_and_two_crashes(hub, opencod
     until(lambda: len(git(repo, "worktree", "list").splitlines()) == 1, "the worktree to go")
 
     assert [event["text"] for event in hub.events(task, "progress")] == ["First, the hold."]
-    ended = [event["work"] for event in hub.events(task) if "output" in event.get("work", {})]
-    succeeded = [work["name"] for work in ended if not work.get("failed")]
-    assert succeeded == ["parlor_hold", "parlor_ask", "bash"]
+    assert succeeded() == ["parlor_hold", "parlor_ask", "bash"]
     assert done["usage"]["tokens"] > 0 and done["usage"]["cost"] > 0
 
 

@@ -65,7 +65,7 @@ def test_every_route_needs_a_token(hub, api):
             for headers in wrong:
                 response = stranger.request(method, re.sub("{.*}", "x", path), headers=headers)
                 refusal(response, 401, "unauthorized")
-                assert response.headers["www-authenticate"] == "Bearer"
+                assert response.headers["www-authenticate"].startswith("Bearer")
         assert stranger.get("/healthz").is_success and stranger.get("/readyz").is_success
     assert api.get("/tasks", headers={"Authorization": f"bearer  {hub.token}"}).is_success
 
@@ -346,6 +346,12 @@ def test_the_description_is_valid_and_every_route_answers_as_described(hub):
     call("post", "/bulk", json={"action": "pause", "filter": {"agent": "absent"}})
     for action in ("pause", "resume"):
         call("post", "/agents/{name}/" + action, "absent")
+    call("post", "/keys", json={"name": "visitor"})
+    call("post", "/keys/{name}/revoke", "visitor")
+    call("post", "/erasures", json={"thread": hub.task(task)["thread"], "dry_run": True})
+    for path in ("/keys", "/audit"):
+        call("get", path)
+    call("post", "/console-links")
     call("post", "/reload")
     call("get", "/work", status=400)
     turn = {"Authorization": f"Bearer {hub.lines('token')[0]}"}

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use parlor_hub::board::{Refusal, RefusalKind};
-use parlor_hub::{Denied, wire_error};
+use parlor_hub::{Denied, http_status, wire_error};
 use parlor_net::body::BodyError;
 use parlor_net::json::JsonError;
 use parlor_wire::{Error, ErrorBody};
@@ -43,24 +43,7 @@ impl Problem {
 
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
-        use RefusalKind as Kind;
-        let status = match refusal.kind {
-            Kind::Invalid => StatusCode::BAD_REQUEST,
-            Kind::Forbidden => StatusCode::FORBIDDEN,
-            Kind::NotFound | Kind::UnknownAgent => StatusCode::NOT_FOUND,
-            Kind::Conflict
-            | Kind::Ended
-            | Kind::NoQuestion
-            | Kind::Ambiguous
-            | Kind::Closed
-            | Kind::Stale
-            | Kind::Cycle => StatusCode::CONFLICT,
-            Kind::Unfit => StatusCode::UNPROCESSABLE_ENTITY,
-            Kind::Budget | Kind::Limit => StatusCode::TOO_MANY_REQUESTS,
-            Kind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            Kind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self { status, error: wire_error(&refusal) }
+        Self { status: http_status(refusal.kind), error: wire_error(&refusal) }
     }
 }
 

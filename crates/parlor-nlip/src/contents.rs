@@ -1,7 +1,5 @@
 //! What a message holds, as the board's parts.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use parlor_hub::board::words::clip;
 use parlor_hub::board::{Content, Part, stored_size};
 use serde_json::{Value, json};
@@ -137,11 +135,7 @@ fn bytes(content: Payload) -> Result<Vec<u8>, &'static str> {
     let fault = "binary `content` must be a string of base64, or in CBOR a byte string";
     match content {
         Payload::Bytes(bytes) => Ok(bytes),
-        Payload::Json(Value::String(mut text)) => {
-            // Many encoders break their lines.
-            text.retain(|letter| !matches!(letter, '\r' | '\n'));
-            STANDARD_PAD_INDIFFERENT.decode(text).map_err(|_| fault)
-        }
+        Payload::Json(Value::String(text)) => parlor_net::base64::decode(&text).ok_or(fault),
         Payload::Json(_) => Err(fault),
     }
 }

@@ -8,13 +8,15 @@ use std::time::Duration;
 use parlor_hub::board::{
     Content, Extras, Message, Part, QuestionId, Refusal, RefusalKind, Status, TaskId,
 };
-use parlor_hub::{Conversation, Hub, Talk, Updates, View, Visit};
+use parlor_hub::{Conversation, Hub, Rejoin, Talk, Updates, View, Visit};
 
 use super::ag2::Ag2;
-use super::hang_up::HangUp;
 use super::reply::Reply;
 use super::tickets;
 use super::tokens::Place;
+
+/// How long a client that hung up may take to send its message again.
+const REPEAT: Duration = Duration::from_secs(30);
 
 pub struct Exchange<'a> {
     pub hub: &'a Hub,
@@ -30,16 +32,19 @@ impl Exchange<'_> {
         mut parts: Vec<Part>,
         patience: Duration,
     ) -> Result<(Reply, TaskId, Updates), Refusal> {
-        let mut hang_up = HangUp::new(self.hub, self.visit, place.as_ref(), &parts);
+        let mut rejoin = self.visit.rejoin(&(place.as_ref().map(|it| &it.thread), &parts), REPEAT);
         let plan = self.plan(place.as_ref(), &mut parts).await;
         // The task may have been erased, and its conversation must not wait for it for ever.
         if plan.as_ref().is_err_and(|refusal| refusal.kind == RefusalKind::NotFound) {
             place.iter_mut().for_each(|place| place.awaited = None);
         }
         let (conversation, passed_on) = match plan? {
-            Plan::Say(talk) => (self.say(talk, place.as_ref(), parts, &hang_up).await?, true),
+            Plan::Say(talk) => (self.say(talk, place.as_ref(), parts, &mut rejoin).await?, true),
             Plan::Look(latest) => {
-                hang_up.claim().await?;
+                // An empty message does nothing, however often it comes.
+                if !parts.is_empty() {
+                    rejoin.watch(latest.view.task).await?;
+                }
                 if let Some(ag2) = self.ag2 {
                     ag2.remember(&latest.view).await?;
                 }
@@ -50,9 +55,8 @@ impl Exchange<'_> {
         let thread = place.take().map_or_else(|| view.thread.clone(), |place| place.thread);
         let place = place.insert(Place { thread, awaited: Some(view.task) });
 
-        hang_up.watch(view.task);
         let waited = tokio::time::timeout(patience, updates.settle(&mut view)).await;
-        hang_up.dismiss();
+        rejoin.replied().await;
         // The task is stored, so if anything else cuts the wait short, "still working" is true.
         if let Ok(Err(refusal @ Refusal { kind: RefusalKind::Forbidden, .. })) = waited {
             return Err(refusal);
@@ -91,23 +95,16 @@ impl Exchange<'_> {
         talk: Talk,
         place: Option<&Place>,
         mut parts: Vec<Part>,
-        hang_up: &HangUp,
+        rejoin: &mut Rejoin,
     ) -> Result<Conversation, Refusal> {
         let mut notes = tickets::collect(self.hub, self.visit, place, &mut parts).await?;
-        notes.push(hang_up.guard());
         let thread = match &talk {
             Talk::Start { thread } => thread.as_ref(),
             _ => place.map(|place| &place.thread),
         };
         notes.extend(self.ag2.zip(thread).and_then(|(ag2, thread)| ag2.note(thread)));
         let extras = Extras { notes, ..Extras::default() };
-        match self.visit.converse_with(talk, Message::new(parts), extras).await {
-            Err(refusal) => match hang_up.claim().await? {
-                Some(task) => self.visit.follow(&task.to_string()).await,
-                None => Err(refusal),
-            },
-            accepted => accepted,
-        }
+        rejoin.converse(talk, Message::new(parts), extras).await
     }
 }
 

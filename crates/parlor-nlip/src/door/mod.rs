@@ -4,7 +4,6 @@ mod ag2;
 mod amqp;
 mod control;
 mod conversation;
-mod hang_up;
 mod http;
 mod presence;
 mod reply;

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use parlor_hub::board::{
     Artifact, Asking, Content, Form, Refusal, RefusalKind, State, Status, TaskId, text_of,
 };
-use parlor_hub::{Denied, http_status};
+use parlor_hub::{Denied, http_status, unsuccessful};
 use serde_json::{Value, json};
 
 use crate::compose;
@@ -132,12 +132,9 @@ fn ending(
     artifacts: &[Artifact],
     last_words: Option<String>,
 ) -> (StatusCode, String) {
-    let (status, verdict) = match state {
-        State::Completed => (StatusCode::OK, None),
-        State::Canceled => (StatusCode::CONFLICT, Some("The task was canceled.")),
-        State::Rejected => (StatusCode::UNPROCESSABLE_ENTITY, Some("The task was rejected.")),
-        _ => (StatusCode::INTERNAL_SERVER_ERROR, Some("The task failed.")),
-    };
+    let (status, verdict) = unsuccessful(state).unzip();
+    let (status, verdict) =
+        (status.unwrap_or(StatusCode::OK), verdict.map(|it| format!("The task {it}.")));
     let mut texts: Vec<String> = artifacts.iter().map(|it| text_of(&it.parts)).collect();
     if texts.iter().all(String::is_empty) {
         let parts = artifacts.iter().flat_map(|artifact| &artifact.parts);
@@ -147,7 +144,7 @@ fn ending(
             _ => None,
         }));
     }
-    texts.extend(verdict.map(str::to_owned).into_iter().chain(last_words));
+    texts.extend(verdict.into_iter().chain(last_words));
     texts.retain(|text| !text.is_empty());
     texts.dedup();
     (status, if texts.is_empty() { "Done.".to_owned() } else { texts.join("\n\n") })
