@@ -14,6 +14,10 @@ Json = dict[str, Any]
 Insist = Callable[[str, Json | None, str], str]
 
 
+def last_event(stream: str) -> Any:
+    return json.loads(stream.rsplit("data:", 1)[-1].split("\n")[0])
+
+
 def a2a(insist: Insist, agent: str, name: str) -> Iterator[str]:
     def send(text: str, words: str, **ids: str) -> str:
         message = {"messageId": text, "role": "ROLE_USER", "parts": [{"text": text}], **ids}
@@ -50,7 +54,7 @@ def mcp(insist: Insist, agent: str, name: str) -> Iterator[str]:
         )
 
     yield (asked := call(agent, '"input_required"', message=name, key=name))
-    task = json.loads(asked)["result"]["structuredContent"]["task"]
+    task = last_event(asked)["result"]["structuredContent"]["task"]
     call("task_answer", '"result"', task=task, answer=f"{name}-answer")
     yield call("task_wait", '"completed"', task=task)
 
@@ -69,7 +73,7 @@ def ag_ui(insist: Insist, agent: str, name: str) -> Iterator[str]:
         "messages": [{"id": name, "role": "user", "content": name}],
     }
     yield (asked := insist(path, run, '"interrupts"'))
-    [question] = json.loads(asked.rsplit("data:", 1)[1].split("\n")[0])["outcome"]["interrupts"]
+    [question] = last_event(asked)["outcome"]["interrupts"]
     answer = {"interruptId": question["id"], "status": "resolved", "payload": f"{name}-answer"}
     yield insist(path, run | {"resume": [answer]}, '"success"')
 
