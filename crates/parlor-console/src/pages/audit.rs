@@ -34,7 +34,7 @@ pub async fn page(viewer: Viewer, query: Fields) -> Page {
                 (bits::empty(icons::AUDIT, "Nothing here", "Who started, answered, approved or changed what is listed here."))
             } @else {
                 div.panel {
-                    table.grid.bare {
+                    table.grid.bare.trail {
                         thead { tr { th { "Who" } th { "Did" } th.roomy { "Agent" } th.fill { "What" } th.number { "When" } } }
                         tbody {
                             @for entry in &trail.entries {
