@@ -15,6 +15,9 @@ use tokio::runtime::Builder;
 use crate::args::{Cli, Command};
 use crate::exit::{Failure, Outcome, Status};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     if let Some(status) = parlor_agents::supervise_if_asked() {
         return status;
