@@ -293,7 +293,7 @@ def test_python_names_the_missing_extra(hub, nats):
         f"parlor.run(parlor.agent('a')(print), url='{nats.url}', token='any')"
     )
     assert hub.spawn(sys.executable, "-c", program, log="out").wait(PATIENCE) == 1
-    assert "parlor[nats]" in hub.lines("out")[-1]
+    assert "pip install nats-py" in hub.lines("out")[-1]
 
 
 def test_a_request_needs_a_token_and_a_workers_inbox(hub, nats):

@@ -35,7 +35,7 @@ class Pipe:
             from nats.aio.client import Client
             from nats.errors import Error
         except ImportError:
-            hint = "Install it with `pip install 'parlor[nats]'`."
+            hint = "Install it with `pip install nats-py`."
             raise ParlorError("invalid", "A NATS URL needs the nats-py package.", hint) from None
         self._client, self._failures = Client(), (Error, OSError, asyncio.TimeoutError)
         self._address, self._url = address, urlsplit(address.url)
