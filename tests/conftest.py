@@ -32,6 +32,11 @@ def binary(tmp_path_factory):
 
 
 @pytest.fixture
+def on_sqlite():
+    """For a test that does not depend on the store. The run on PostgreSQL leaves it out."""
+
+
+@pytest.fixture
 def hub(binary, tmp_path, request):
     """A hub that the test configures and starts."""
     hub = Hub(binary, tmp_path)

@@ -12,10 +12,7 @@ from shell_agents import start_script
 
 CALLS = "pwrite64,write,writev,sendto,fsync,fdatasync,rename,renameat,renameat2,linkat"
 
-
-@pytest.fixture(autouse=True)
-def on_sqlite(hub):
-    hub.board = None
+pytestmark = pytest.mark.usefixtures("on_sqlite")
 
 
 def wrap(hub, command):

@@ -13,10 +13,7 @@ from shell_agents import files_of, start_script
 
 DOCUMENT = "Rivers carve valleys. Valleys shelter towns."
 
-
-@pytest.fixture(autouse=True)
-def on_sqlite(hub):
-    hub.board = None
+pytestmark = pytest.mark.usefixtures("on_sqlite")
 
 
 def board(hub):
