@@ -1,4 +1,4 @@
-"""A real model, served by llama.cpp. docs/llm.md says how to make the file that it needs.
+"""A real model, served by llama.cpp. docs/conformance.md says how to make the file that it needs.
 
 SmolLM2's own chat template has no tools, so the server is given llm_smollm.jinja.
 """
@@ -17,7 +17,7 @@ GGUF = os.environ.get("PARLOR_TEST_GGUF")
 PATIENCE = 600
 
 pytestmark = [
-    pytest.mark.skipif(not GGUF, reason="opt-in: set PARLOR_TEST_GGUF; see docs/llm.md"),
+    pytest.mark.skipif(not GGUF, reason="opt-in: set PARLOR_TEST_GGUF; see docs/conformance.md"),
     pytest.mark.timeout(3 * PATIENCE),
 ]
 
