@@ -11,8 +11,7 @@ import httpx
 from a2a import types
 from a2a.client import ClientConfig, create_client
 from a2a.types import Role
-from access import NO_TLS
-from harness import PATIENCE, ROOT
+from harness import NO_TLS, PATIENCE, ROOT
 
 TEXT = "Bees carry pollen. Pollen lets orchards fruit. Orchards need bees. Rain fell on Monday."
 QUESTION = "Short or long summary?"

@@ -1,10 +1,9 @@
 """What the tests of access share."""
 
-import ssl
 import uuid
 
 import httpx
-from harness import PATIENCE
+from harness import NO_TLS, PATIENCE
 from websockets.sync.client import connect
 
 FLEET = """
@@ -22,8 +21,6 @@ kind = "demo"
 TEXT = "Cats purr. Dogs bark. Birds sing."
 # It makes a request look as if it came from elsewhere.
 AFAR = {"Forwarded": "for=unknown"}
-# Loading the system's certificates for each client would take most of the tests' time.
-NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def bearer(token):

@@ -69,6 +69,7 @@ def sign_in_link(hub, page=""):
 
 def violations(page):
     """What axe finds serious or critical."""
+    page.wait_for_load_state()
     page.evaluate(AXE.read_text())
     found = page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })")["violations"]
     return [

@@ -37,8 +37,13 @@ class Cluster:
 
 
 @pytest.fixture
-def cluster(binary, tmp_path, postgres):
-    cluster = Cluster(binary, tmp_path, postgres.url)
+def cluster(binary, tmp_path, request):
+    """Its board is in the test's own `postgres`, if the test has one."""
+    if "postgres" in request.fixturenames:
+        board = request.getfixturevalue("postgres").url
+    else:
+        board = request.getfixturevalue("shared_postgres").database()
+    cluster = Cluster(binary, tmp_path, board)
     yield cluster
     for node in cluster.nodes:
         node.close()

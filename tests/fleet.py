@@ -6,7 +6,7 @@ import sys
 import uuid
 
 import httpx
-from harness import PATIENCE, ROOT, until
+from harness import NO_TLS, PATIENCE, ROOT, until
 
 ASK = "parlor ask style 'Ink or oil?' || exit\n"
 # A script that stays in its turn until the test writes the file `open`.
@@ -70,7 +70,7 @@ def stranger(hub, agent, method, **params):
     """Calls the agent's A2A door with no key."""
     request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     door, headers = f"{hub.url}/agents/{agent}/", {"A2A-Version": "1.0"}
-    return httpx.post(door, json=request, headers=headers, timeout=PATIENCE).json()
+    return httpx.post(door, json=request, headers=headers, timeout=PATIENCE, verify=NO_TLS).json()
 
 
 def stranger_says(hub, agent, text, **ids):

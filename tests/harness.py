@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import random
 import signal
 import socket
+import ssl
 import subprocess
 import textwrap
 import time
@@ -14,6 +16,8 @@ import httpx
 
 ROOT = Path(__file__).resolve().parent.parent
 PATIENCE = 60
+# Loading the system's certificates for each client would take most of the tests' time.
+NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 DEMO = """
 [agents.summarizer]
@@ -31,10 +35,37 @@ def until(condition, what="the condition", patience=PATIENCE):
     return value
 
 
+def _can_bind(probe, port):
+    try:
+        probe.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+def _unused_ports(block=64):
+    """A process takes a block of TCP ports at a time, and marks it with a UDP socket."""
+    firsts = range(20_000, 32_768 - block, block)
+    with contextlib.ExitStack() as marks:
+        for first in random.SystemRandom().sample(firsts, len(firsts)):
+            if not _can_bind(marks.enter_context(socket.socket(type=socket.SOCK_DGRAM)), first):
+                continue
+            for port in range(first, first + block):
+                with socket.socket() as probe:
+                    is_free = _can_bind(probe, port)
+                if is_free:
+                    yield port
+
+
+_ports = _unused_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free until it is used, and while its server is down.
+
+    It lies below those that the system hands out, and no other test is given it.
+    """
+    return next(_ports)
 
 
 def is_alive(pid):
@@ -73,8 +104,10 @@ class Hub:
 
     def lines(self, name):
         """The lines of a file that an agent appends to."""
-        path = self.folder / name
-        return path.read_text().splitlines() if path.exists() else []
+        try:
+            return (self.folder / name).read_text().splitlines()
+        except FileNotFoundError:
+            return []
 
     def start(self, config=None, server="", **options):
         if config is not None:
@@ -88,7 +121,9 @@ class Hub:
         if self.http:
             self.http.close()
         headers = {"Authorization": f"Bearer {self.token}"}
-        self.http = httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=PATIENCE)
+        self.http = httpx.Client(
+            base_url=f"{self.url}/api/v1", headers=headers, timeout=PATIENCE, verify=NO_TLS
+        )
         return self
 
     def kill(self):

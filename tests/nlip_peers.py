@@ -8,8 +8,7 @@ import threading
 
 import cbor2
 import httpx
-from access import NO_TLS
-from harness import PATIENCE, ROOT, free_port
+from harness import NO_TLS, PATIENCE, ROOT, free_port
 from nlip_sdk.nlip import NLIP_Message
 from websockets.sync.client import connect
 

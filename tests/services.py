@@ -115,7 +115,7 @@ class Nats:
 @pytest.fixture(scope="session")
 def shared_postgres():
     """For tests that only need a database of their own. It is never killed, so it need not sync."""
-    server = Postgres("fsync=off").start()
+    server = Postgres("fsync=off", "full_page_writes=off", "autovacuum=off").start()
     yield server
     server.close()
 

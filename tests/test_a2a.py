@@ -7,6 +7,7 @@ import random
 import sys
 
 import httpx
+import pytest
 from a2a_door import (
     ASKING,
     COMPLETED,
@@ -41,6 +42,7 @@ def test_a_task_begun_here_is_answered_from_the_command_line(hub):
     assert "already answered by owner" in late["message"]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_card_is_served_at_each_of_its_paths(hub):
     hub.start(DEMO + '[agents.private]\nkind = "demo"')
     paths = ["/.well-known/agent-card.json", "/.well-known/agent.json"]
@@ -138,6 +140,7 @@ def test_a_subscriber_is_told_of_a_shutdown_and_joins_again_afterwards(hub):
         assert state_of(list(events)[-1]) == COMPLETED
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_slow_send_keeps_its_client_waiting(hub):
     caller = scripted(hub, GATED)
     request = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message()}}
@@ -270,6 +273,7 @@ def test_a_stranger_sees_no_logs_steps_errors_or_other_tasks(hub):
     assert hub.task(owners)["state"] == "waiting"
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_bad_bodies_get_json_rpc_errors(hub):
     hub.start(DEMO, server='max_body = "64KiB"')
     for body, code, words in [
@@ -309,6 +313,7 @@ def test_bad_params_are_named_and_store_nothing(hub):
     assert hub.json("board") == []
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_version_picks_the_dialect(hub):
     hub.start(DEMO + '[agents.pure]\nkind = "demo"\ndoors = ["a2a"]\nversions = ["1.0"]')
     for agent, version, method, code in [

@@ -67,7 +67,8 @@ def test_a_remote_task_is_picked_up_after_a_kill_and_canceled_with_its_own(hub, 
     def start():
         word = f"slow-{uuid.uuid4().hex}"
         task = hub.send("vendor", word)
-        until(lambda: hub.task(task).get("artifacts"), "the first chunk")
+        # A poll brings both at once, and they are stored one after the other.
+        until(lambda: {"artifacts", "progress"} <= hub.task(task).keys(), "progress and a chunk")
         assert hub.task(task)["progress"] == f"Working on {word}"
         return word, task
 
@@ -184,6 +185,7 @@ def test_retry_starts_a_new_remote_task(hub, stranger):
     assert "CancelTask" not in dict(stranger.calls)
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_nonsense_and_endless_streams_fail_only_their_own_tasks(hub, stranger):
     def chunks(name):
         artifacts = ({"artifactId": name(n), "parts": [{"text": "x"}]} for n in itertools.count())

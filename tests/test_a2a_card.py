@@ -46,6 +46,7 @@ def keys_of(caller):
     return caller.rest("GET", ".well-known/jwks.json").json()
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_signatures_verify_in_both_official_sdks(hub):
     with Issuer() as issuer:
         hub.start(DEMO + RICH + issuer.table(more='scopes = ["call"]'))
@@ -66,6 +67,7 @@ def test_signatures_verify_in_both_official_sdks(hub):
     assert card["security"] == [{"bearer": []}, {"apiKey": []}, {"oidc-company": ["call"]}]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_pure_card_has_nothing_of_0_3(hub):
     hub.start(DEMO + RICH)
     pure, dual = Caller(hub, "pure", FORWARDED).card(), Caller(hub, headers=FORWARDED).card()
@@ -75,6 +77,7 @@ def test_a_pure_card_has_nothing_of_0_3(hub):
     assert {each["protocolVersion"] for each in pure["supportedInterfaces"]} == {"1.0"}
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_extended_card_is_for_callers_with_a_key(hub):
     hub.start(RICH)
     keyless, key = Caller(hub, "rich"), bearer(make_key(hub, "acme"))
@@ -112,6 +115,7 @@ def test_the_boards_key_outlives_a_restart_and_the_operators_own_replace_it(hub)
     assert "P-256" in hub.run("check", status=2).stderr
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_an_address_that_the_caller_chose_is_not_signed(hub):
     hub.start(DEMO)
     path = f"{hub.url}/.well-known/agent-card.json"
@@ -141,6 +145,7 @@ def test_an_address_that_the_caller_chose_is_not_signed(hub):
         ('card = { provider = { name = "A" } }', "needs `url`"),
     ],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_wrong_setting_says_what_to_write(hub, keys, words):
     hub.configure(DEMO + keys)
     assert words in hub.run("check", status=2).stderr

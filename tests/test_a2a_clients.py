@@ -16,6 +16,8 @@ from access import make_key
 from google.protobuf.json_format import MessageToDict, ParseDict
 from harness import DEMO, PATIENCE, ROOT, clean_env
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 # With no front agent, gRPC finds its agent by the tenant alone.
 TWO = DEMO + '[agents.other]\nkind = "human"\ndoors = ["a2a"]'
 WEBHOOKS = 'allow_private = ["127.0.0.1"]'

@@ -268,6 +268,7 @@ def test_each_subject_of_a_provider_is_its_own_caller(hub, issuer):
     assert (refused.status_code, "scope `call`" in refused.text) == (403, True)
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_tokens_that_are_wrong_in_any_way_are_refused(hub, issuer):
     hub.start(FLEET + issuer.table())
     now, (_, secret) = int(time.time()), issuer.keys["first"]
@@ -305,6 +306,7 @@ def test_tokens_that_are_wrong_in_any_way_are_refused(hub, issuer):
     assert name_of(hub, client(hub, issuer.token())) == "company:u1"
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_providers_keys_are_followed_as_they_rotate_and_through_its_outage(hub, issuer):
     issuer.is_down = True
     hub.start(FLEET + issuer.table())
@@ -340,6 +342,7 @@ def test_a_plain_oauth_server_with_a_private_ca_and_a_list_of_subjects(hub):
         assert knock(caller).status_code == 403
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_only_a_named_proxy_is_believed(hub):
     table = '[auth.{}]\nkind = "proxy"\nheader = "X-User"\n'.format
     config = FLEET + table("admins") + 'subjects = ["root"]\n' + table("sso")
@@ -366,6 +369,7 @@ def test_callers_with_no_key_need_loopback_or_an_anonymous_agent(hub):
     assert knock(client(hub, "parlor_wrong"), "open").status_code == 401
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_only_listed_sites_may_call_from_a_page(hub):
     hub.start(FLEET, 'origins = ["https://App.test:443/"]')
     page, other = (client(hub, headers={"Origin": f"https://{it}.test"}) for it in ("app", "x"))
@@ -414,6 +418,7 @@ def test_the_api_can_have_a_listener_of_its_own(hub):
         ("", "[callers]\nrates = 5", "Did you mean `rate`"),
     ],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_wrong_setting_says_what_to_write(hub, server, more, words):
     hub.configure(FLEET + more, server)
     assert words in hub.run("check", status=2).stderr

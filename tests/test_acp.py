@@ -7,6 +7,8 @@ import pytest
 from acp_helpers import PEER, decisions, git, heard, prompts, repository, start_peer
 from harness import DEMO, is_alive, until
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 LIST = ["permit", "execute", "ls", {"command": "ls", "cwd": "/"}]
 REMOVE = ["permit", "execute", "rm x", {"command": "rm x"}]
 DONE = ["say", "Done."]

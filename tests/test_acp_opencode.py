@@ -5,10 +5,13 @@ import json
 import re
 import threading
 
+import pytest
 from acp_helpers import git, repository
 from harness import DEMO, PATIENCE, until
 from opencode import PROGRAM, opencode  # noqa: F401
 from scripted_model import calls, error, say, tool
+
+pytestmark = pytest.mark.usefixtures("on_sqlite")
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR42mNgAAAAAgAB5Sfe/AAAAABJRU5ErkJggg=="

@@ -159,6 +159,7 @@ def test_a_run_that_is_cut_off_is_caught_up_with(hub, chat, cut):
 
 
 @pytest.mark.parametrize("history", [0, 9_000_000], ids=["withdrawn", "too large to withdraw"])
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_draft_that_is_replaced(hub, chat, history):
     earlier = [user("x" * history), {"id": "a", "role": "assistant", "content": "Hello."}]
     page = chat("writer", messages=earlier)
@@ -223,6 +224,7 @@ def test_callers_are_kept_apart(hub, chat):
     assert "Did you mean `summarizer`?" in chat("sumarizer").run(TEXT).thrown
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_bad_input_is_named(hub):
     hub.start(FLEET, server='max_body = "1MiB"')
     good = {"threadId": "t", "runId": "r", "messages": [user("Hi.")]}

@@ -41,7 +41,7 @@ def test_the_hand_off_by_mail_outlives_both_hubs_and_makes_one_task(hub, far, na
     hub.write("report.txt", TEXT)
     task = hub.run("send", "vendor", "--file", "report.txt", "--detach").stdout.strip()
     waits_for(hub, task, "far.test to take its mail")
-    assert "cannot be reached" in " ".join(hub.run("why", task).stdout.split())
+    until(lambda: "cannot be reached" in " ".join(hub.run("why", task).stdout.split()))
     hub.kill()
     far.start()
     hub.start()

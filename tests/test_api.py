@@ -58,6 +58,7 @@ def operations(description):
     return {(method, path) for path, item in description["paths"].items() for method in item}
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_every_route_needs_a_token(hub, api):
     wrong = [{}, {"Authorization": f"Bearer {hub.token}x"}, {"Authorization": hub.token}]
     with httpx.Client(base_url=hub.url) as stranger:
@@ -70,6 +71,7 @@ def test_every_route_needs_a_token(hub, api):
     assert api.get("/tasks", headers={"Authorization": f"bearer  {hub.token}"}).is_success
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_host_and_origin_keep_web_pages_out(hub, api):
     port = api.base_url.port
     allowed = [
@@ -90,6 +92,7 @@ def test_host_and_origin_keep_web_pages_out(hub, api):
             refusal(api.get(hub.url + path, headers={"Origin": origin}), 403, "forbidden")
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_public_url_adds_its_own_name_and_origin(hub):
     api = hub.start(DEMO, 'public_url = "https://fleet.example/parlor"').http
     ours = {"Host": "fleet.example", "Origin": "https://fleet.example"}
@@ -179,6 +182,7 @@ def test_json_comes_back_as_it_went_even_at_the_deepest_nesting(hub, api):
     assert hub.start().events(task)[0]["parts"][1] == {"data": data}
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_body_past_the_limit_is_refused_however_it_is_sent(hub, api):
     body = b" " * ((16 << 20) + 1)
     for content in (body, iter([body, body])):
@@ -187,6 +191,7 @@ def test_a_body_past_the_limit_is_refused_however_it_is_sent(hub, api):
         assert unsent.recv(12) == b"HTTP/1.1 413"
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_body_that_is_never_read_costs_neither_the_reply_nor_the_connection(hub, api):
     body, connections = b" " * (8 << 20), set()
     for path, headers, status in [

@@ -5,6 +5,7 @@ import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from fleet import (
     ASK,
     GATE,
@@ -32,11 +33,13 @@ def until_listed_alone(hub, count):
 
     def listed():
         lines = hub.run("why").stdout.splitlines()
-        return len(lines) == 1 and f" {count} tasks " in lines[0] and lines[0]
+        words = f" {count} tasks for flaky: each is parked"
+        return len(lines) == 1 and words in lines[0] and lines[0]
 
     return until(listed, "one line")
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_four_thousand_tasks_are_parked_with_one_notification_and_all_complete(hub):
     hub.start(worker("flaky") + NOTIFY)
     hub.write("broken", "")

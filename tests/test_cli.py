@@ -102,6 +102,7 @@ def test_several_questions_are_answered_by_their_own_ids(hub):
     ],
     ids=["plain", "bom", "utf-16", "utf-16-be", "cp1252"],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_stdin_is_read_as_people_save_it(hub, saved):
     for dash in ([], ["-"]):
         assert raw(hub, "send", "echo", *dash, stdin=saved).stdout == "café\nthé".encode()
@@ -175,12 +176,14 @@ def test_send_passes_its_options_on(hub):
         (["retry", "abc", "--fresh", "--from-step", "a"], 2, "cannot be used with"),
     ],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_an_error_says_what_is_wrong(hub, args, status, words):
     done = hub.run(*args, status=status)
     assert words in done.stderr
     assert done.stdout == ""
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_no_hub_is_status_4(hub):
     nowhere = {"PARLOR_URL": f"http://127.0.0.1:{free_port()}", "PARLOR_TOKEN": "x"}
     hub.stop()
@@ -330,6 +333,7 @@ def test_control_characters_survive_only_in_a_result(hub):
     assert raw(hub, "send", "echo", odd).stdout == odd.encode()
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_closed_pipe_is_not_an_error(hub):
     task = hub.json("send", "echo", "x")["id"]
     reader, writer = os.pipe()

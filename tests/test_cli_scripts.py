@@ -42,6 +42,7 @@ def result(hub, task):
         "usage --cost 1",
     ],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_outside_a_turn_there_is_a_clear_error(hub, command):
     assert "only inside an agent's turn" in hub.run(*command.split(), status=2).stderr
 
@@ -57,6 +58,7 @@ def test_outside_a_turn_there_is_a_clear_error(hub, command):
         ("step k", "<CMD>"),
     ],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_bad_usage_is_named(hub, command, words):
     assert words in hub.run(*command.split(), status=2).stderr
 

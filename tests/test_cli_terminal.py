@@ -14,6 +14,8 @@ import httpx
 import pytest
 from harness import until
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 AGENTS = """
 [agents.shell]
 kind = "command"

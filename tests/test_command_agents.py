@@ -11,6 +11,8 @@ import pytest
 from harness import ROOT, is_alive, until
 from shell_agents import FAMILY, NOTE_OVERLAPS, await_death, family, files_of, start_script
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 
 def run(hub, goal="completed", text="", **more):
     return hub.reach(hub.send("script", text, **more), goal)
@@ -110,7 +112,8 @@ def test_a_program_that_cannot_start_says_why(hub, content, mode, words):
 
 
 def test_a_timeout_ends_every_process_before_the_next_attempt(hub):
-    script = f"if [ -e pids ]; then {NOTE_OVERLAPS} exit 0; fi\n{FAMILY}\ntrap '' TERM; wait"
+    is_retry = """! grep -qw '"attempt": *1' "$PARLOR_CONTEXT\""""
+    script = f"if {is_retry}; then {NOTE_OVERLAPS} exit 0; fi\n{FAMILY}\ntrap '' TERM; wait"
     # A reload gives the second attempt all the time that it needs.
     task = start_script(hub, script, 'timeout = "2s"').send("script")
     config = hub.folder / "parlor.toml"

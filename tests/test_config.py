@@ -6,6 +6,8 @@ import re
 import pytest
 from harness import DEMO, ROOT, until
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 AGENT = '[agents.critic]\nkind = "command"\ncommand = ["cat"]\n'
 
 

@@ -27,6 +27,13 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def enter(box, text):
+    """A form takes nothing while its last message is on its way."""
+    expect(box.page.locator("form[aria-busy]")).to_have_count(0)
+    box.fill(text)
+    box.press("Enter")
+
+
 def test_sign_in_watch_a_task_move_and_answer_it(hub, browse):
     start(hub)
     printed = until(lambda: re.search(r"http\S+/sign-in\S+", hub.log()), "the link")[0]
@@ -93,8 +100,7 @@ def test_chat_sends_a_picture_streams_a_reply_and_keeps_threads(hub, browse):
         button(page, "Attach files").click()
     sent = picture(300, 200)
     chooser.value.set_files({"name": "cat.png", "mimeType": "image/png", "buffer": sent})
-    box.fill("Look at this")
-    box.press("Enter")
+    enter(box, "Look at this")
     pictures = page.get_by_role("img", name="cat.png")
     expect(pictures).to_have_count(2)
     expect(pictures.last).to_have_js_property("naturalWidth", 300)
@@ -102,14 +108,12 @@ def test_chat_sends_a_picture_streams_a_reply_and_keeps_threads(hub, browse):
     expect(box).to_have_value("")
 
     page.goto(f"{hub.url}/console/chat/talker")
-    box.fill("First words")
-    box.press("Enter")
+    enter(box, "First words")
     replies = page.locator(".message:not(.from-caller) .body")
     expect(replies).to_have_text(["So far,"])
     hub.write("open", "")
     expect(replies.locator("strong")).to_have_text("good")
-    box.fill("Second words")
-    box.press("Enter")
+    enter(box, "Second words")
     expect(replies.last).to_contain_text("You said 2 things before.")
     page.get_by_role("link", name="New thread").click()
     expect(replies).to_have_count(0)
@@ -117,10 +121,8 @@ def test_chat_sends_a_picture_streams_a_reply_and_keeps_threads(hub, browse):
     expect(replies).to_have_count(2)
 
     page.goto(f"{hub.url}/console/chat/main")
-    box.fill(ASK)
-    box.press("Enter")
-    page.get_by_role("textbox", name="Answer main").fill("ink")
-    box.press("Enter")
+    enter(box, ASK)
+    enter(page.get_by_role("textbox", name="Answer main"), "ink")
     expect(replies).to_have_text(["ink"])
 
 
@@ -147,17 +149,23 @@ def test_a_page_rides_out_a_restart_and_catches_up(hub, browse):
     assert is_same_load()
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_inbox_answers_with_a_click_or_a_form(hub, browse):
     start(hub)
     choice, approval = hub.send("main", CHOOSE), hub.send("main", APPROVE)
     refund = hub.send("refunds")
     page = browse("console/inbox")
+    # A question that comes or goes moves the others, so each click waits for that.
+    questions = page.locator(".question.open")
+    expect(questions).to_have_count(3)
     button(page, "oil").click()
     assert result(hub, choice) == "oil"
+    expect(questions).to_have_count(2)
     expect(page.get_by_text("Publish *it*?", exact=True)).to_be_visible()
     button(page, "Deny").click()
     until(lambda: hub.events(approval, "answered"), "the answer")
     assert hub.get(f"/tasks/{approval}/questions")[0]["answer"]["text"] == "no"
+    expect(questions).to_have_count(1)
 
     page.get_by_label("Amount").fill("12.5")
     page.get_by_label("credit").check()
@@ -172,6 +180,7 @@ def test_the_inbox_answers_with_a_click_or_a_form(hub, browse):
     assert part["data"] == {"amount": 12.5, "method": "credit", "reasons": ["broken"]}
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_notifications_link_answers_on_a_phone_with_no_script_or_session(hub, browse):
     start(hub, NOTIFY)
     task = hub.send("main", CHOOSE)
@@ -245,6 +254,8 @@ def test_the_fleet_shows_counts_holds_and_snippets_that_work(hub, browse):
     expect(page.locator("#holds tbody td")).to_contain_text(["desk", "main", "1"])
 
     page.locator(".graph").get_by_role("link", name="main").click()
+    # Copying needs the page's script.
+    page.wait_for_url("**/fleet/main")
     button(page.locator("#door-a2a"), "Copy").click()
     expect(page.get_by_role("status")).to_have_text("Copied.")
     command = page.evaluate("navigator.clipboard.readText()").replace("Hello", "echo knock")
@@ -255,12 +266,13 @@ def test_the_fleet_shows_counts_holds_and_snippets_that_work(hub, browse):
     assert agent_named(hub, "main")["status"] == "paused"
 
 
-def test_a_search_goes_on_into_older_tasks(hub, browse, postgres):
-    hub.board = postgres.url
+@pytest.mark.usefixtures("on_sqlite")
+def test_a_search_goes_on_into_older_tasks(hub, browse, shared_postgres):
+    hub.board = shared_postgres.database()
     start(hub)
     old = hub.send("absent", "A needle")
     # As if this many tasks had come and gone since.
-    postgres.sql("UPDATE head SET tasks = 45000")
+    shared_postgres.sql("UPDATE head SET tasks = 45000", hub.board)
     hub.send("absent", "Hay")
     page = browse("?q=needle")
     expect(page.locator(f"#t-{old}")).to_be_visible()
@@ -277,6 +289,7 @@ def sound():
     return written.getvalue()
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_what_agents_and_callers_send_never_runs_or_loads(hub, browse):
     start(hub)
     script = "<script>document.title = 'ran'</script>"
@@ -319,6 +332,7 @@ def test_what_agents_and_callers_send_never_runs_or_loads(hub, browse):
 @pytest.mark.parametrize(
     "options", [{"color_scheme": "light"}, {"color_scheme": "dark", **PHONE}], ids=["desk", "phone"]
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_axe_finds_nothing_serious_and_nothing_overflows(hub, browse, options):
     with ScriptedModel() as model:
         model.script(calls(tool("hold", name="desk")), say("# Done\n\n[Read](https://a.invalid)"))

@@ -64,6 +64,7 @@ def test_a_time_budget_ends_the_tree_but_not_while_it_waits_for_a_person(hub):
     assert hub.task(asker)["reason"]["kind"] == "question"
 
 
+@pytest.mark.usefixtures("within_one_day")
 def test_a_daily_cap_refuses_callers_and_agents_alike_and_outlasts_a_restart(hub):
     hub.start(shell("dear", "daily = { tasks = 1 }") + shell("main", 'calls = ["dear"]'))
     hub.run("send", "dear", "true")

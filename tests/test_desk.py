@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from anyio.from_thread import start_blocking_portal
+from fleet import agent_named
 from harness import DEMO, PATIENCE, until
 from mcp import Client, MCPError, StdioServerParameters
 
@@ -137,6 +138,7 @@ def test_a_terminal_gets_work_only_when_it_asks_and_gives_it_back_when_it_closes
     hub.start(PAIR)
     with terminal(hub, "alice") as alice:
         assert alice("take", seconds=0) == "No task came in 2 seconds."
+        until(lambda: not agent_named(hub, "alice")["workers"], "the hub to see the terminal go")
         first, second = hub.send("alice", "One."), hub.send("alice", "Two.")
         hub.reach(first, "no_worker")
         assert task_in(alice.take()) == task_in(alice.take()) == first
@@ -145,7 +147,8 @@ def test_a_terminal_gets_work_only_when_it_asks_and_gives_it_back_when_it_closes
         assert hub.task(first)["state"] == "rejected" and hub.task(second)["turns"] == 0
         alice.take()
         alice("report", text="Half way.")
-    assert hub.task(second)["state"] == "queued" and hub.events(second, "crashed") == []
+    hub.reach(second, "queued")
+    assert hub.events(second, "crashed") == []
     with terminal(hub, "alice") as alice:
         assert "You reported: Half way." in alice.take()
         hub.kill()

@@ -13,10 +13,10 @@ import openai
 import pytest
 from a2a import types
 from a2a.client import ClientConfig, create_client
-from access import NO_TLS, bearer, client, make_key
+from access import bearer, client, make_key
 from agui import Chat, node, resolved  # noqa: F401
 from amtp_peers import Sender
-from harness import PATIENCE
+from harness import NO_TLS, PATIENCE
 from nlip_sdk.nlip import NLIP_Factory, NLIP_Message
 
 TEXT = "Herons wade in rivers. Herons eat fish. Cats purr."

@@ -45,6 +45,7 @@ def megabytes(hub):
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(hub.process.pid)])) / 1024
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_size_and_shape_of_a_request(hub):
     hub.start(FLEET, 'max_body = "64KiB"')
     caller = client(hub, make_key(hub, "acme"))
@@ -87,6 +88,7 @@ def test_the_size_of_an_upload(hub):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_memory_stays_flat_under_bodies_that_are_too_large(hub):
     hub.start(FLEET, 'max_body = "1MiB"\nmax_upload = "1MiB"')
     caller = client(hub, hub.token)
@@ -103,6 +105,7 @@ def test_memory_stays_flat_under_bodies_that_are_too_large(hub):
     assert megabytes(hub) < before + 30
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_rate_of_each_caller(hub):
     hub.start(FLEET + OPEN + "[callers]\nrate = 2")
     first, second = (client(hub, make_key(hub, name)) for name in ("first", "second"))
@@ -117,6 +120,7 @@ def test_the_rate_of_each_caller(hub):
         assert {knock(unlimited).status_code for _ in range(3)} == {200}
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_callers_with_no_key_are_told_apart_only_by_a_named_proxy(hub):
     hub.start(OPEN + "[callers]\nrate = 1", 'proxies = ["127.0.0.1"]')
 
@@ -178,6 +182,7 @@ def test_nodes_share_one_count_of_open_tasks(cluster):
     assert sorted(statuses) == [201] * 10 + [429] * 14
 
 
+@pytest.mark.usefixtures("within_one_day")
 def test_the_daily_caps_of_a_key(hub):
     script = 'parlor usage --tokens 50 --cost 0.5 || echo "told to stop"'
     start_script(hub, script)
@@ -195,6 +200,7 @@ def test_the_daily_caps_of_a_key(hub):
         assert_refused(submit(caller, "script"), 429, words)
 
 
+@pytest.mark.usefixtures("within_one_day")
 def test_a_task_whose_caller_has_overspent_waits_for_tomorrow_and_says_so(hub):
     start_script(hub, 'parlor usage --tokens 2; parlor ask more "More?"')
     caller = client(hub, make_key(hub, "acme", agents=["script"], limits={"daily_tokens": 1}))
@@ -222,6 +228,7 @@ def test_the_queue_of_an_agent(hub):
     assert [submit(owner).status_code for _ in range(3)] == [201, 201, 429]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_number_of_connections(hub):
     hub.start(FLEET, "max_connections = 2")
 
@@ -230,14 +237,16 @@ def test_the_number_of_connections(hub):
         return connection.recv(1000).decode()
 
     with connect(hub) as first:
-        with connect(hub) as second, connect(hub) as third:
+        with connect(hub) as second:
             assert "200 OK" in ask(first)
             assert "200 OK" in ask(second)
-            assert "limit of 2 connections" in ask(third) + rest_of(third)
+            with connect(hub) as third:
+                assert "limit of 2 connections" in ask(third) + rest_of(third)
         until(lambda: client(hub).get("/healthz").status_code == 200)
 
 
 @pytest.mark.parametrize("has_tls", [False, True])
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_peer_that_sends_nothing_or_half_a_head_is_dropped(hub, has_tls):
     if has_tls:
         start_with_tls(hub, FLEET, 'patience = "1s"')
@@ -253,6 +262,7 @@ def test_a_peer_that_sends_nothing_or_half_a_head_is_dropped(hub, has_tls):
             assert "HTTP/1.1 200" not in rest_of(connection)
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_body_must_keep_coming(hub):
     hub.start(FLEET, 'patience = "3s"')
     with connect(hub) as stalled, connect(hub) as dripping, connect(hub) as steady:
@@ -294,14 +304,18 @@ def test_a_reader_that_stops_is_dropped_and_can_resume_and_a_quiet_stream_stays(
         until(lambda: owner.post(f"/api/v1/tasks/{quiet}/cancel").is_success)
         assert dict(stream(following))["task"]["state"] == "canceled"
 
+    # With the usual patience, so that the second reader may be slow too.
+    hub.stop()
+    owner = client(hub.start(FLEET), hub.token)
     cursor = received.partition("id: ")[2].split()[0]
     with owner.stream("GET", "/api/v1/stream", headers={"Last-Event-ID": cursor}) as resumed:
         seen = (event.get("task") for _, event in stream(resumed))
         assert all(task in seen for task in tasks)
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_stream_that_is_left_unread_on_http2_is_given_up_alone(hub):
-    hub.start(FLEET + "[callers]\nstreams = 1", 'patience = "1s"')
+    hub.start(FLEET + "[callers]\nstreams = 1", 'patience = "3s"')
     token = make_key(hub, "acme")
     # The hub closes idle connections just as soon, so none is kept.
     caller, peer = client(hub, token, {"Connection": "close"}), h2.connection.H2Connection()

@@ -338,6 +338,7 @@ def test_cancelling_stops_a_reply_under_way(hub, model):
         ("parameters = { temperature = nan }", "", "a value that JSON can hold"),
     ],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_wrong_configuration_is_explained(hub, model, of_model, of_agent, words):
     hub.configure(table(model, of_model) + agent(of_agent))
     assert words in hub.run("check", status=2).stderr

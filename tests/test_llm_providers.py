@@ -10,6 +10,8 @@ from harness import free_port, until
 from llm_rig import agent, failure, finish, question, table, texts
 from scripted_model import Plain, Raw, ScriptedModel, calls, chunk, error, say, tool
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 A, B = '{"name": "a"}', '{"name": "b"}'
 
 
@@ -224,7 +226,7 @@ def test_a_response_that_met_the_cap_is_cut_whatever_its_status(hub, model):
 
 def test_a_model_that_falls_silent_is_a_failed_attempt(hub, model):
     gate = threading.Event()
-    model.script(say("Half a", gate=gate))
+    model.otherwise = lambda _: say("Half a", gate=gate)
     hub.start(table(model, 'timeout = "200ms"') + agent("attempts = 1"))
     assert "raise its `timeout`" in failure(hub)["message"]
     gate.set()
@@ -295,7 +297,8 @@ def test_lasting_trouble_parks_the_tasks_and_they_finish_after_it(hub, model, tr
     tasks = [hub.send("writer") for _ in range(8)]
     hub.run("resume", "--agent", "writer")
     until(lambda: hub.task(tasks[0]).get("reason", {}).get("kind") == "parked", "parking")
-    assert trouble.body["error"]["message"] in " ".join(hub.run("why").stdout.split())
+    # `why` describes the oldest task, which may be running as a probe just then.
+    until(lambda: trouble.body["error"]["message"] in " ".join(hub.run("why").stdout.split()))
     model.otherwise = lambda _: say("Back.")
     assert [hub.reach(task, "completed")["text"] for task in tasks] == ["Back."] * 8
 

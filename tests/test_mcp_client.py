@@ -1,11 +1,14 @@
 """The `mcp` kind, and through it the client, against real servers of both eras."""
 
 import json
+import subprocess
 import sys
 
 import pytest
 from harness import ROOT, free_port, is_alive, until
 from mcp_servers import EVERYTHING, NODE, calls, command, filesystem, modern, modern_argv, serve
+
+pytestmark = pytest.mark.usefixtures("on_sqlite")
 
 LEGACY = ["node", NODE / "mcp_legacy.js"]
 
@@ -69,8 +72,10 @@ def test_a_server_that_has_died_is_started_again_and_dies_with_the_hub(hub):
 
     first = pid()
     assert pid() == first
+    supervisor = int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(first)]))
     hub.spawn("kill", "-9", first).wait()
-    until(lambda: not is_alive(first))
+    # Until then its pipes are open, and a call that went into them would be of unknown outcome.
+    until(lambda: not is_alive(supervisor), "the server's supervisor to end")
     second = pid()
     hub.kill()
     until(lambda: not is_alive(second), "the server to die with the hub")

@@ -81,6 +81,7 @@ def test_the_hand_off_with_elicitation(hub, mode, transport):
 
 
 @pytest.mark.parametrize("options", [["1"], ["2", "modern"]], ids=["1", "2"])
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_hand_off_with_elicitation_in_typescript(hub, options):
     hub.start(DEMO)
     with typescript(hub, *options, "forms") as call:
@@ -222,6 +223,7 @@ def test_a_form_may_be_answered_at_the_command_line(hub):
     assert "already answered" in state(result)["next"]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_stdio_says_when_there_is_no_hub(hub):
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
     replies = hub.run("mcp", stdin=f"{{\n{request}\n").stdout.splitlines()
@@ -229,6 +231,7 @@ def test_stdio_says_when_there_is_no_hub(hub):
     assert "parlor up" in json.loads(replies[1])["error"]["message"]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_an_agent_cannot_have_the_name_of_one_of_the_doors_own_tools(hub):
     hub.configure(DEMO.replace("summarizer", "task_wait"))
     assert "rename the agent" in hub.run("check", status=2).stderr
@@ -269,6 +272,7 @@ def test_one_hub_calls_another_through_the_tasks_extension(hub, far):
     assert len(far.get("/tasks")["tasks"]) == 2
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_real_host_gets_through_with_only_the_text_of_results(hub, opencode):  # noqa: F811
     hub.start(DEMO)
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from harness import PATIENCE, ROOT, until
+from harness import NO_TLS, PATIENCE, ROOT, until
 from issuer import Issuer
 from mcp.client.auth.utils import extract_resource_metadata_from_www_auth
 from mcp.shared.auth import ProtectedResourceMetadata
@@ -39,7 +39,7 @@ def modern(method, params=None, capabilities=None, version=MODERN):
 
 def post(hub, key=None, headers=None, **request):
     headers = (headers or {}) | ({"authorization": f"Bearer {key}"} if key else {})
-    return httpx.post(f"{hub.url}/mcp", headers=headers, timeout=PATIENCE, **request)
+    return httpx.post(f"{hub.url}/mcp", headers=headers, timeout=PATIENCE, verify=NO_TLS, **request)
 
 
 def result(hub, *request, key=None):

@@ -4,11 +4,14 @@
 
 import json
 
+import pytest
 from harness import until
 from mcp_clients import python
 from mcp_servers import NODE, command, everything, modern
 from mcp_servers import calls as counted
 from scripted_model import calls, model, say, tool  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("on_sqlite")
 
 LEGACY = "\n[tools.old]\n" + command("node", NODE / "mcp_legacy.js")
 

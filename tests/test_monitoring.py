@@ -194,6 +194,7 @@ parlor.run(painter)"""
 
 
 @pytest.mark.parametrize("content", [False, True])
+@pytest.mark.usefixtures("on_sqlite")
 def test_calls_to_models_and_tools_follow_the_genai_conventions(hub, collector, content):
     with ScriptedModel() as model:
         model.script(calls(tool("adder__add", a=1, b=2)), say("It is 3.", usage=(20, 4)))
@@ -265,7 +266,6 @@ def test_the_metrics_count_what_happened_and_show_what_is_stalled(hub):
     hub.reach(done, "completed")
     knock(client(hub, "parlor_wrong"))
 
-    found = scrape(scraper)
     wanted = {
         ("tasks_started_total", "summarizer", "a2a"): 2,
         ("tasks_ended_total", "summarizer", "completed"): 1,
@@ -287,6 +287,9 @@ def test_the_metrics_count_what_happened_and_show_what_is_stalled(hub):
         ("agent_slots", "painter"): 0,
         ("ready",): 1,
     }
+    # A commit can be read a moment before it is counted.
+    until(lambda: scrape(scraper)["tasks_ended_total", "summarizer", "completed"], "the count")
+    found = scrape(scraper)
     assert {key: found.get(key) for key in wanted} == wanted
     assert found["stalled_since_timestamp_seconds", "painter", "no_worker"] > 1e9
 
@@ -302,6 +305,7 @@ def test_the_metrics_still_answer_when_the_board_is_away(cluster, postgres):
 
 def test_every_line_of_a_json_log_is_an_object_and_holds_no_secret(hub):
     hub.start(FLEET + BROKEN + '[log]\nformat = "json"')
+    until(hub.log, "the first line")
     token = make_key(hub, "acme")
     task = started(knock(client(hub, token), headers={"traceparent": TRACEPARENT}))
     hub.reach(task, "question")

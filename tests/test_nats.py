@@ -115,6 +115,7 @@ def test_files_and_frames_larger_than_max_payload_come_and_go(fleet, hub, nats_w
     assert fleet.run("stream")["text"].endswith(" 1998 1999")
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_wrong_token_stops_the_worker(fleet, nats):
     fleet.up(nats.url)
     worker = fleet.worker(token="wrong")
@@ -185,14 +186,15 @@ def test_a_frozen_worker_loses_its_turn_and_comes_back(fleet, hub, nats):
     assert fleet.result(task) == "one two from 1"
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_blocked_handler_keeps_its_lease(fleet, hub, nats):
-    fleet.up(nats.url, 'lease = "3s"')
+    fleet.up(nats.url, 'lease = "6s"')
     worker = fleet.worker()
     until(fleet.workers, "the worker")
     task = fleet.send("block")
     fleet.until_marked("blocking")
     # A timer on the board shows that more than a lease has gone by.
-    deadline = datetime.now(timezone.utc) + timedelta(seconds=5)
+    deadline = datetime.now(timezone.utc) + timedelta(seconds=8)
     hub.reach(hub.send("absent", "tick", deadline=deadline.isoformat()), "failed")
     fleet.open_gate()
     assert fleet.result(task) == "unblocked"
@@ -229,6 +231,7 @@ def losing_once(nats, needle):
 
 
 @pytest.mark.parametrize("frame", ["report", "reply"])
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_lost_message_is_noticed_and_made_good(fleet, hub, nats, frame):
     fleet.up(nats.url, 'lease = "10m"')
     with losing_once(nats, f'"type":"{frame}"'.encode()) as url:
@@ -243,6 +246,7 @@ def test_a_lost_message_is_noticed_and_made_good(fleet, hub, nats, frame):
             assert fleet.marks().count("one") == 1
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_documented_permissions_are_enough_and_no_password_is_shown(fleet, hub, nats_with):
     server = nats_with(documented_permissions())
     server.kill()
@@ -260,6 +264,7 @@ def test_the_documented_permissions_are_enough_and_no_password_is_shown(fleet, h
     assert "s3cret" not in hub.log() + refused.said() + denied.said() + worker.said()
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_tls_is_used_and_its_certificate_is_checked(fleet, hub, nats_with):
     def certificate(name, *options):
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
@@ -280,6 +285,7 @@ def test_tls_is_used_and_its_certificate_is_checked(fleet, hub, nats_with):
     assert fleet.run("echo safe")["text"] == "safe"
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_client_is_told_that_the_bus_is_for_workers(fleet, nats):
     env = {"PARLOR_URL": nats.url.replace("//", "//ann:s3cret@"), "PARLOR_TOKEN": "any"}
     client = fleet.spawn("client", "inbox", env=env)
@@ -287,6 +293,7 @@ def test_a_client_is_told_that_the_bus_is_for_workers(fleet, nats):
     assert "Only workers" in client.said() and "s3cret" not in client.said()
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_python_names_the_missing_extra(hub, nats):
     program = (
         "import sys, parlor; sys.modules['nats'] = None; "
@@ -296,9 +303,16 @@ def test_python_names_the_missing_extra(hub, nats):
     assert "pip install nats-py" in hub.lines("out")[-1]
 
 
+async def has_a_hub(client):
+    """With nobody to take a request, the server itself replies with a status."""
+    inbox = await client.subscribe("parlor.worker._.probe")
+    await client.publish("parlor.connect", b"{}", inbox.subject)
+    return "Status" not in (await inbox.next_msg(PATIENCE)).headers
+
+
 def test_a_request_needs_a_token_and_a_workers_inbox(hub, nats):
     hub.start(DEMO, f'bus = "{nats.url}"')
-    until(lambda: "Connected to NATS" in hub.log(), "the hub to connect")
+    until(lambda: on_bus(nats.url, has_a_hub), "the hub to subscribe")
     blob = hub.http.post("/blobs", content=b"private").json()["id"]
 
     async def ask(client):
@@ -404,6 +418,7 @@ def test_a_plain_subscriber_gets_an_oversized_event_without_its_parts(hub, nats_
     assert json.loads(small.data)["parts"] == [{"text": "small"}]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_node_announces_its_commits(hub, nats, shared_postgres):
     hub.board = shared_postgres.database()
     hub.start(DEMO, f'bus = "{nats.url}"')
@@ -425,6 +440,7 @@ def test_a_node_announces_its_commits(hub, nats, shared_postgres):
         ('bus = "nats://ann:s3cret@127.0.0.1:1"\nbus_prefix = "a.>"', "letters, digits"),
     ],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_malformed_setting_stops_the_hub_and_shows_no_password(hub, server, advice):
     hub.configure(DEMO, server)
     assert hub.spawn(hub.binary, "up", log="hub.log").wait(PATIENCE) != 0

@@ -3,8 +3,11 @@
 import re
 import shutil
 
+import pytest
 from harness import ROOT
 from scripted_model import calls, say, tool
+
+pytestmark = pytest.mark.usefixtures("on_sqlite")
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 360"/>'
 

@@ -11,8 +11,8 @@ from socket import SHUT_WR
 import cbor2
 import httpx
 import pytest
-from access import AFAR, NO_TLS, bearer, client, make_key, message, rpc
-from harness import DEMO, PATIENCE, ROOT, until
+from access import AFAR, bearer, client, make_key, message, rpc
+from harness import DEMO, NO_TLS, PATIENCE, ROOT, until
 from nlip_peers import (
     BINDINGS,
     COPIES,

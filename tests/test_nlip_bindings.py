@@ -33,6 +33,8 @@ from pki import Ca, start_with_tls
 from shell_agents import start_script
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 PUBLIC = 'public_url = "https://fleet.example"\n'
 
 

@@ -153,6 +153,7 @@ def test_a_call_that_a_crash_cut_short_is_repeated_only_if_a_person_says_so(hub,
 
 
 @pytest.mark.parametrize("login", ["", "ann:s3cret@"])
+@pytest.mark.usefixtures("on_sqlite")
 def test_an_amqp_agent_that_we_did_not_write(hub, login):
     port, user = free_port(), {"username": "ann", "password": "s3cret"} if login else {}
     Rhea(hub, "serve", port=port, **user).expect("ready")
@@ -188,6 +189,7 @@ def test_slow_work_is_awaited_with_no_turn_and_outlasts_both_hubs(hub, peer):
     task = hub.start(caller("vendor", peer.url, 'headers = { Prefer = "wait=0" }')).send(
         "vendor", "Go"
     )
+    until(lambda: hub.events(task, "progress"), "the progress")
     assert peer.url in hub.reach(task, "remote")["reason"]["text"]
     assert [event["text"] for event in hub.events(task, "progress")] == ["Mixing"]
     hub.kill()
@@ -233,6 +235,7 @@ def probe(hub, url, *more, status=0):
     return " ".join((report.stdout + report.stderr).split())
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_probe_names_what_the_reference_server_gets_wrong(hub, reference):
     report = probe(hub, reference.url, status=1)
     for finding in (
@@ -246,6 +249,7 @@ def test_probe_names_what_the_reference_server_gets_wrong(hub, reference):
     assert {message["messagetype"] for message in heard(reference)} == {"control"}
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_probe_finds_nothing_wrong_with_our_own_door_and_starts_no_task_unasked(hub):
     hub.start(f'[agents.summarizer]\nkind = "demo"\n{DOOR}', with_amqp(hub))
     report = probe(hub, f"{hub.url}/agents/summarizer/")

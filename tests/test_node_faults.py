@@ -132,10 +132,10 @@ class LossyProxy:
             pass
 
 
-def test_a_commit_whose_outcome_is_unknown_is_not_applied_twice(cluster, postgres):
-    proxy = LossyProxy(postgres.port)
-    cluster.board = postgres.url.replace(str(postgres.port), str(proxy.port))
-    [node] = cluster.start(1, DEMO + "attempts = 1", 'lease = "3s"')
+def test_a_commit_whose_outcome_is_unknown_is_not_applied_twice(cluster, shared_postgres):
+    proxy = LossyProxy(shared_postgres.port)
+    cluster.board = cluster.board.replace(f":{shared_postgres.port}", f":{proxy.port}")
+    [node] = cluster.start(1, DEMO + "attempts = 1", 'lease = "6s"')
     proxy.marks = [b'"submitted"', b'"progress"', b'"answered"', b'"ended"']
 
     def post(path, **body):

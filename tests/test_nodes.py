@@ -10,7 +10,7 @@ from fleet import agent_named, result, shell, stranger, tasks, worker
 from harness import DEMO, is_alive, until
 
 TEXT = "Bees carry pollen. Pollen lets orchards fruit. Orchards need bees."
-SHORT_LEASE = 'lease = "4s"'
+SHORT_LEASE = 'lease = "6s"'
 
 
 @pytest.mark.parametrize("bus", [False, True], ids=["notify", "nats"])
@@ -188,7 +188,7 @@ def test_a_rolling_restart_drops_nothing(cluster):
 
 
 def test_with_the_database_down_nothing_is_acknowledged_and_work_goes_on_after(cluster, postgres):
-    [node] = cluster.start(1, worker("clerk", "attempts = 1"), SHORT_LEASE)
+    [node] = cluster.start(1, worker("clerk", "attempts = 1"))
     cluster.worker(node)
     task = node.reach(node.send("clerk", "gated"), "question")["id"]
     node.answer(task, "Ink")

@@ -1,10 +1,13 @@
 """The OpenAI door, through the official client."""
 
 import base64
+import contextlib
 import json
 import threading
+from http.client import HTTPConnection
 
 import httpx
+import httpx2
 import openai
 import pytest
 from harness import PATIENCE, until
@@ -271,9 +274,14 @@ def test_the_clients_own_retries_start_no_second_task(hub, kind):
 
     def note(request):
         tries.append(request)
+        if len(tries) == 1:
+            # This try is made by hand, so that it gives up only once the task runs.
+            with contextlib.closing(HTTPConnection(request.url.host, request.url.port)) as line:
+                line.request("POST", request.url.path, request.content, dict(request.headers))
+                until(lambda: hub.lines("runs"), "the task to run")
+            raise httpx2.ReadTimeout("Too slow.")
         if len(tries) == 3:
             (hub.folder / "open").touch()
-        # The first two tries give up as soon as the task runs.
         request.extensions["timeout"]["read"] = 0.3 if len(tries) < 3 else PATIENCE
 
     http = openai.DefaultHttpxClient(event_hooks={"request": [note]})

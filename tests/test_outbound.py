@@ -9,6 +9,8 @@ import pytest
 from harness import DEMO, until
 from pki import Ca
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 
 @pytest.fixture
 def peer(hub):

@@ -13,6 +13,8 @@ import pytest
 from harness import ROOT, until
 from parlor.testing import Rehearsal, effect
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 NO_TRACING = {
     "LANGSMITH_TRACING": "false",
     "LANGSMITH_TRACING_V2": "false",

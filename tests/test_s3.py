@@ -94,6 +94,7 @@ def test_files_of_every_size_go_through_the_bucket(hub, s3):
         assert hub.http.get(f"/blobs/{unknown}").status_code == 404
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_an_outage_is_unavailable_and_passes(hub, s3):
     hub.start(DEMO, BLOBS, env=s3.variables)
     blob = hub.http.post("/blobs", content=b"kept").json()["id"]
@@ -104,6 +105,7 @@ def test_an_outage_is_unavailable_and_passes(hub, s3):
     assert hub.http.get(f"/blobs/{blob}").content == b"kept"
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_wrong_key_or_bucket_is_named(hub, s3):
     hub.start(DEMO, BLOBS, env=s3.variables | {"AWS_SECRET_ACCESS_KEY": "wrong"})
     assert_unavailable(hub.http.post("/blobs", content=b"x"), "SignatureDoesNotMatch")
@@ -113,7 +115,9 @@ def test_a_wrong_key_or_bucket_is_named(hub, s3):
     assert_unavailable(hub.http.get(f"/blobs/{'0' * 64}"), "NoSuchBucket")
 
 
-def test_bad_settings_stop_the_hub_from_starting(hub, s3):
+@pytest.mark.usefixtures("on_sqlite")
+def test_bad_settings_stop_the_hub_from_starting(hub):
+    s3 = S3(hub.folder)
     for blobs, change, says in [
         (BLOBS, {"AWS_ACCESS_KEY_ID": ""}, "need AWS_ACCESS_KEY_ID"),
         (BLOBS, {"AWS_SECRET_ACCESS_KEY": ""}, "need AWS_SECRET_ACCESS_KEY"),
@@ -129,8 +133,8 @@ def test_bad_settings_stop_the_hub_from_starting(hub, s3):
         assert SECRET not in error
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_move_to_postgres_puts_blobs_in_the_bucket(hub, s3, shared_postgres):
-    hub.board = None
     blob = hub.start(DEMO).http.post("/blobs", content=b"old").json()["id"]
     hub.stop()
     hub.board = shared_postgres.database()

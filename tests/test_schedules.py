@@ -112,6 +112,7 @@ def test_a_run_past_a_daily_cap_is_skipped_with_the_reason(hub):
         (schedule("0 9 * * *").replace('"main"', '"mian"'), "`main`"),
     ],
 )
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_bad_schedule_is_refused_with_the_reason(hub, table, words):
     hub.configure(worker("main") + table)
     assert words in hub.run("check", status=2).stderr

@@ -15,6 +15,8 @@ from cluster import stream
 from harness import free_port, until
 from pki import DAY, Ca, start_with_tls
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 
 def served_certificate(hub, ca):
     address = ("127.0.0.1", httpx.URL(hub.url).port)

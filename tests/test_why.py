@@ -144,6 +144,7 @@ def test_backoff(hub):
     hub.reach(task, "completed")
 
 
+@pytest.mark.usefixtures("within_one_day")
 def test_backoff_at_a_daily_cap(hub):
     hub.run("pause", "--agent", "capped")
     task = hub.send("capped", "echo late")

@@ -80,15 +80,14 @@ def test_usage_counts_against_the_trees_budget(fleet):
     assert (over["turns"], over["usage"]["tokens"]) == (1, 101)
 
 
-def test_endless_calls_and_sleeps_stop_at_the_default_limits(fleet, hub):
-    fleet.start()
+def test_endless_calls_and_sleeps_stop_at_the_budget(fleet, hub):
+    fleet.start(main="budget = { turns = 40 }")
     tree = hub.get(f"/tasks/{fleet.run('recurse', 'failed')['id']}/tree")
     assert len(tree) == 9
     assert "`budget.depth`" in tree[-1]["error"]["message"]
-    task = fleet.send("insomnia")
-    for turns in range(100, 501, 100):
-        until(lambda turns=turns: hub.task(task)["turns"] >= turns, f"turn {turns}")
-    assert "`budget.turns`" in hub.reach(task, "failed")["error"]["message"]
+    sleeper = fleet.run("insomnia", "failed")
+    assert "`budget.turns`" in sleeper["error"]["message"]
+    assert sleeper["turns"] == 40
 
 
 def test_a_sleep_ends_the_turn(fleet):

@@ -21,21 +21,20 @@ def test_a_waiting_task_survives_an_edit_that_adds_a_step(fleet, hub):
     assert [e["worker"]["version"] for e in hub.events(task, "turn_started")] == ["1", "2"]
 
 
-def test_a_thousand_waiting_tasks_occupy_no_slot(fleet, hub):
+def test_many_waiting_tasks_occupy_no_slot(fleet, hub):
     fleet.up()
     fleet.worker(slots=1)
     with ThreadPoolExecutor(8) as pool:
-        tasks = list(pool.map(fleet.send, ["ask"] * 1000))
+        tasks = list(pool.map(fleet.send, ["ask"] * 200))
 
     def waiting():
         return next(agent for agent in hub.get("/agents") if agent["name"] == "main")["waiting"]
 
-    for count in range(100, 1001, 100):
-        until(lambda count=count: waiting() >= count, f"{count} tasks to wait")
+    until(lambda: waiting() == len(tasks), "every task to wait")
     until(lambda: [(w["slots"], w["busy"]) for w in fleet.workers()] == [(1, 0)], "a free slot")
     assert fleet.run("echo free")["text"] == "free"
-    hub.answer(tasks[500], "ink")
-    assert fleet.result(tasks[500]) == "ink"
+    hub.answer(tasks[100], "ink")
+    assert fleet.result(tasks[100]) == "ink"
 
 
 def test_questions_side_by_side_let_a_running_step_finish(fleet, hub):

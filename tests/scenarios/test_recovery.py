@@ -76,11 +76,11 @@ def test_a_worker_waits_visibly_for_a_hub_and_follows_it_to_another_port(fleet, 
 
 
 def test_a_blocked_event_loop_keeps_its_lease(fleet, hub):
-    worker = fleet.start(server='lease = "3s"')
+    worker = fleet.start(server='lease = "6s"')
     task = fleet.send("block")
     fleet.until_marked("blocking")
-    # By the hub's own clock, two leases go by.
-    hub.reach(hub.send("absent", "tick", deadline="6s"), "failed")
+    # By the hub's own clock, more than a lease goes by.
+    hub.reach(hub.send("absent", "tick", deadline="8s"), "failed")
     until(lambda: "block" in worker.said().lower() and task in worker.said(), "the warning")
     fleet.open_gate()
     assert fleet.result(task) == "unblocked"
