@@ -16,8 +16,8 @@ export interface ClientOptions {
   url?: string | undefined;
   /** By default `PARLOR_TOKEN`, or else from `.parlor/hub.json`. */
   token?: string | undefined;
-  /** How long a request keeps trying while the hub is away. 30 seconds by default. */
-  retryForMs?: number | undefined;
+  /** How long a request keeps trying while the hub is away. A minute by default. */
+  patienceMs?: number | undefined;
 }
 
 export interface RequestOptions {
@@ -61,7 +61,7 @@ export class Client {
   readonly #api: Api;
 
   constructor(options: ClientOptions = {}) {
-    this.#api = new Api(new Locator(gatherClues(options)), options.retryForMs);
+    this.#api = new Api(new Locator(gatherClues(options)), options.patienceMs);
   }
 
   /** Starts a task, and resolves once the hub has stored it. */

@@ -25,7 +25,7 @@ export class QuestionExpired extends Error {
   override name = "QuestionExpired";
 
   constructor(readonly key: string) {
-    super(`Nobody answered the question \`${key}\` in time.`);
+    super(`The question \`${key}\` expired with no answer.`);
   }
 }
 
@@ -35,7 +35,8 @@ export class CallFailed extends Error {
 
   constructor(readonly result: Result) {
     const why = result.error?.message ?? result.message;
-    super(`The call to \`${result.agent}\` ended as ${result.state}${why ? `: ${why}` : "."}`);
+    const ended = `The call to \`${result.agent}\` (task ${result.task}) ended as ${result.state}`;
+    super(why ? `${ended}: ${why}` : `${ended}.`);
   }
 }
 

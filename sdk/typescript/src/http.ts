@@ -11,7 +11,7 @@ import { parseFields, toJson } from "./json.js";
 import type * as wire from "./wire.js";
 import { describe } from "./words.js";
 
-const DEFAULT_PATIENCE_MS = 30_000;
+const DEFAULT_PATIENCE_MS = 60_000;
 /** Far above the two seconds between the comments of a quiet stream. */
 const SILENCE_MS = 30_000;
 

@@ -18,12 +18,12 @@ const draining: Move = (response) =>
 const event = (seq: number) => `event: event\ndata: {"seq": ${seq}}\n\n`;
 
 /** A client whose requests get these responses, one each. */
-async function play(t: TestContext, moves: Move[], retryForMs?: number) {
+async function play(t: TestContext, moves: Move[], patienceMs?: number) {
   const requests: { url: string | undefined; body: string }[] = [];
   const { url } = await listen(t, (request, response) => {
     void text(request).then((body) => moves[requests.push({ url: request.url, body }) - 1]?.(response));
   });
-  return { client: new Client({ url, token: "key", retryForMs }), requests };
+  return { client: new Client({ url, token: "key", patienceMs }), requests };
 }
 
 test("send tries again with the same made-up key", async (t) => {

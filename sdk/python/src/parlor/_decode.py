@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from ._files import Blobs, file_in
-from ._model import Part, TaskInfo
+from ._model import Part
 from ._values import Json
 
 T = TypeVar("T")
@@ -40,8 +40,6 @@ def _decoder(kind: Any) -> _Decoder:
     def record(raw: Json, blobs: Blobs) -> Any:
         if kind is Part:
             raw = raw | {"file": file_in(raw, blobs)}
-        elif kind is TaskInfo:
-            raw = raw | raw.get("usage", {})
         known = (name for name, value in raw.items() if name in fields and value is not None)
         return kind(**{name: fields[name](raw[name], blobs) for name in known})
 

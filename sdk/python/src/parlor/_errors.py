@@ -32,7 +32,7 @@ class QuestionExpired(Exception):
         self.key = key
 
     def __str__(self) -> str:
-        return f"Nobody answered the question `{self.key}` in time."
+        return f"The question `{self.key}` expired with no answer."
 
 
 class CallFailed(Exception):
@@ -45,7 +45,7 @@ class CallFailed(Exception):
     def __str__(self) -> str:
         result = self.result
         why = result.error.message if result.error else result.message
-        ended = f"{result.agent}'s task {result.task} ended as {result.state}"
+        ended = f"The call to `{result.agent}` (task {result.task}) ended as {result.state}"
         return f"{ended}: {why}" if why else f"{ended}."
 
 

@@ -65,7 +65,7 @@ class OwnParts(HasParts):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Message(OwnParts):
+class Said(OwnParts):
     """Something said earlier in a thread. `role` is `caller` or `agent`."""
 
     role: str
@@ -138,6 +138,14 @@ class Reason:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Usage:
+    """What a task has spent; for a root, what its whole tree has."""
+
+    tokens: int = 0
+    cost: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
 class TaskInfo(Produced):
     """A task as it was when the client asked. `seq` is the number of its latest event."""
 
@@ -160,8 +168,7 @@ class TaskInfo(Produced):
     holds: list[str] = field(default_factory=list)
     retry_of: str | None = None
     retried_as: str | None = None
-    tokens: int = 0
-    cost: float = 0.0
+    usage: Usage | None = None
 
     @property
     def ended(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar, overload
 from ._decode import decode
 from ._errors import CallFailed, ParlorError, QuestionExpired
 from ._files import File, apack, draft_content, draft_message
-from ._model import Actor, Message, OwnParts, Part, Question, Result
+from ._model import Actor, OwnParts, Part, Question, Result, Said
 from ._threads import invoke
 from ._turn import Turn
 from ._values import Duration, Json, amount, given, integer, milliseconds, string, through_json
@@ -34,6 +34,7 @@ class TaskFacts(OwnParts):
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self.id: str = turn.task
+        self.agent: str = turn.frame["agent"]
         self.thread: str = turn.frame["thread"]
         self.turn: int = turn.number
         self.attempt: int = turn.frame["attempt"]
@@ -47,9 +48,9 @@ class TaskFacts(OwnParts):
         return self._decode(Actor, self._turn.frame["caller"])
 
     @cached_property
-    def history(self) -> list[Message]:
+    def history(self) -> list[Said]:
         """What was said in the thread's earlier tasks, oldest first."""
-        return self._decode(list[Message], self._turn.frame.get("history", []))
+        return self._decode(list[Said], self._turn.frame.get("history", []))
 
     @cached_property
     def after(self) -> list[Result]:
@@ -160,11 +161,14 @@ class Task(TaskFacts):
         schema: Mapping[str, object],
         *,
         operator: bool = False,
+        auth: bool = False,
         timeout: Duration | None = None,
     ) -> Any:
         """An answer that fits the JSON Schema."""
         form = through_json(dict(schema), f"The schema of `{key}`")
-        answer = await self._ask(key, text, timeout, schema=form, operator=bool(operator))
+        answer = await self._ask(
+            key, text, timeout, schema=form, operator=bool(operator), auth=bool(auth) or None
+        )
         return answer.get("data")
 
     async def approve(self, key: str, text: str, *, timeout: Duration | None = None) -> bool:

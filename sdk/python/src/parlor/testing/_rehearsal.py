@@ -60,6 +60,7 @@ class Rehearsal:
         blobs = MemoryBlobs()
         request = {
             "task": "rehearsal",
+            "agent": agent.name,
             "thread": "rehearsal",
             "caller": {"kind": "person", "name": "tester"},
             "parts": pack(draft_message(text, data, files), blobs),
