@@ -22,10 +22,10 @@ class LibraryMetadata(MetadataHookInterface):
 
 
 class Binary(BuildHookInterface[Any]):
-    """Adds the binary that PARLOR_BIN names, or else builds one."""
+    """Adds the binary that PARLOR_WHEEL_BINARY names, or else builds one."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        binary = Path(self.root, os.environ.get("PARLOR_BIN") or self.compile())
+        binary = Path(self.root, os.environ.get("PARLOR_WHEEL_BINARY") or self.compile())
         self.scratch = tempfile.TemporaryDirectory()
         notices = Path(self.scratch.name, "THIRD-PARTY-NOTICES.txt")
         notices.write_bytes(self.run(sys.executable, "scripts/packaging/notices.py"))
