@@ -3,7 +3,11 @@
 mod caller;
 mod client;
 mod door;
+#[doc(hidden)]
+pub mod fuzz;
 mod probe;
+#[cfg(test)]
+mod round_trips;
 mod signing;
 mod wire;
 

@@ -16,8 +16,9 @@ use parlor_wire::{Content, Part};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256, Sha512};
 
+use crate::PREFIX;
 use crate::error::{Error, is_transient};
-use crate::{PREFIX, mail::Stamp};
+use crate::stamp::Stamp;
 
 /// For all of one mail's files, which are fetched while its sender waits.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -55,7 +56,7 @@ pub(crate) async fn offer(
         notes.push(offered(hub).change(&token, part, None));
         attachments.push(Attachment {
             filename: Some(part.file_name("attachment")),
-            content_type: part.media_type.clone().or(Some("application/octet-stream".to_owned())),
+            content_type: part.media_type.clone().or(Some(parlor_net::media::UNKNOWN.to_owned())),
             size: Some(size),
             hash: Some(format!("sha256:{hash}")),
             url: format!("{base}{PREFIX}/v1/attachments/{token}"),

@@ -9,7 +9,7 @@ use parlor_net::body::BodyError;
 use parlor_net::json::JsonError;
 use serde_json::json;
 
-use crate::mail::{Stamp, now};
+use crate::stamp::{Stamp, now};
 
 /// The question that a mail answers is no longer open.
 pub(crate) const QUESTION_CLOSED: &str = "QUESTION_CLOSED";

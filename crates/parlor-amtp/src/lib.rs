@@ -4,11 +4,17 @@ mod address;
 mod attachments;
 mod door;
 mod error;
+#[doc(hidden)]
+pub mod fuzz;
 mod gateway;
 mod kind;
 mod mail;
 mod payload;
 mod post;
+mod record;
+#[cfg(test)]
+mod round_trips;
+mod stamp;
 
 pub use address::{Address, domain};
 pub use door::{courier, routes};

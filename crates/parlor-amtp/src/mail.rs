@@ -2,15 +2,15 @@
 
 use axum::http::StatusCode;
 use parlor_hub::board::words::clip;
-use parlor_hub::board::{Fingerprint, Timestamp};
 use parlor_hub::time;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Address;
 use crate::attachments::Attachment;
 use crate::error::Error;
+use crate::stamp::Stamp;
 
 pub(crate) const VERSION: &str = "1.0";
 pub(crate) const VERSION_HEADER: &str = "x-amtp-version";
@@ -55,40 +55,6 @@ pub(crate) struct Mail {
     pub payload: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-}
-
-/// What must stay the same each time that one mail is sent.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Stamp {
-    pub id: String,
-    pub key: String,
-    pub at: Timestamp,
-}
-
-impl Stamp {
-    pub fn fresh() -> Self {
-        Self::of(clock(), &rand::random::<[u64; 2]>())
-    }
-
-    /// As hard to guess as `seed` is. Other gateways insist on these two versions of UUID.
-    pub fn of(at: Timestamp, seed: &impl Serialize) -> Self {
-        let bits = |purpose: &str| Fingerprint::of(&(purpose, seed)).bits();
-        let id = uuid(7, (at.0 as u128) << 80 | bits("id") >> 40);
-        Self { id, key: uuid(4, bits("key") << 8), at }
-    }
-}
-
-fn uuid(version: u128, bits: u128) -> String {
-    let hex = format!("{:032x}", bits & !(0xf << 76 | 0x3 << 62) | version << 76 | 0x2 << 62);
-    format!("{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..])
-}
-
-pub(crate) fn clock() -> Timestamp {
-    Timestamp(jiff::Timestamp::now().as_millisecond())
-}
-
-pub(crate) fn now() -> String {
-    time::format(clock())
 }
 
 impl Mail {
@@ -154,6 +120,13 @@ impl Mail {
             }
         }
         Ok(mail)
+    }
+
+    /// Makes it tell how a task stands.
+    pub fn report(&mut self, state: &str, mut payload: Map<String, Value>) {
+        self.headers.insert(TASK_STATE.to_owned(), state.into());
+        payload.insert("status".to_owned(), state.into());
+        self.payload = payload.into();
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

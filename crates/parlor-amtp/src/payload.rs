@@ -1,5 +1,6 @@
 //! Between a mail's payload, which may be any JSON, and a message's parts.
 
+use parlor_hub::board::Prompt;
 use parlor_wire::{Content, Part};
 use serde_json::{Map, Value};
 
@@ -41,5 +42,11 @@ pub(crate) fn of(parts: &[Part]) -> Map<String, Value> {
     }
     let data = if data.len() > 1 { Some(data.into()) } else { data.pop() };
     payload.extend(data.map(|data| ("data".to_owned(), data)));
+    payload
+}
+
+pub(crate) fn of_question(prompt: &Prompt) -> Map<String, Value> {
+    let mut payload = of(&[Part::text(&prompt.text)]);
+    payload.extend(prompt.form.as_field().map(|(name, value)| (name.to_owned(), value)));
     payload
 }

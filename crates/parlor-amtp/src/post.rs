@@ -13,9 +13,9 @@ use parlor_hub::Hub;
 use parlor_hub::board::Actor;
 use parlor_net::outbound::{Credentials, Guard, Remote, Url};
 
-use crate::Address;
 use crate::error::Error;
 use crate::gateway::{Failure, Gateway, USUAL_MAX_SIZE};
+use crate::{Address, record};
 
 /// A domain that the operator has listed. Only these are sent replies.
 #[derive(Clone, PartialEq)]
@@ -30,7 +30,7 @@ pub struct Peer {
 
 #[derive(Clone)]
 pub struct Post {
-    pub(crate) domain: String,
+    pub domain: String,
     peers: Vec<Peer>,
     /// The system's name servers by default.
     dns: Option<SocketAddr>,
@@ -111,7 +111,7 @@ impl Post {
         let (url, max_size) = self.look_up(domain).await?;
         let credentials = peer.map(|peer| peer.credentials.clone()).unwrap_or_default();
         if !self.guard.lists(&url) {
-            check_record(domain, &url, &credentials).map_err(Failure::lasting)?;
+            record::check(domain, &url, &credentials).map_err(Failure::lasting)?;
         }
         let mut remotes = self.known.remotes.lock().unwrap_or_else(PoisonError::into_inner);
         let remote = match remotes.get(domain).filter(|remote| *remote.url() == url) {
@@ -135,7 +135,7 @@ impl Post {
             }
         };
         let mut records = found.answers().iter().filter_map(|record| match &record.data {
-            RData::TXT(text) => read_record(&String::from_utf8_lossy(&text.txt_data.concat())),
+            RData::TXT(text) => record::read(&String::from_utf8_lossy(&text.txt_data.concat())),
             _ => None,
         });
         records.next().ok_or_else(none)
@@ -151,56 +151,4 @@ fn resolver(server: Option<SocketAddr>) -> Result<TokioResolver, String> {
     });
     let resolver = builder.and_then(|builder| builder.build());
     resolver.map_err(|error| format!("DNS cannot be used ({error}); set `dns` under [server]"))
-}
-
-/// The gateway, and the size of the largest mail that it takes.
-fn read_record(record: &str) -> Option<(Url, usize)> {
-    let field = |wanted: &str| {
-        let mut fields = record.trim_matches('"').split(';').filter_map(|it| it.split_once('='));
-        fields.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted)).map(|(_, it)| it.trim())
-    };
-    field("v").filter(|version| version.eq_ignore_ascii_case("amtp1"))?;
-    let url = Url::parse(field("gateway")?).ok();
-    let url = url.filter(|url| ["https", "http"].contains(&url.scheme()))?;
-    Some((url, field("max-size").and_then(|size| size.parse().ok()).unwrap_or(USUAL_MAX_SIZE)))
-}
-
-/// DNS can be forged. A certificate for a name within the domain is what vouches for a gateway.
-fn check_record(domain: &str, url: &Url, credentials: &Credentials) -> Result<(), String> {
-    let (host, shown) = (url.host_str().unwrap_or_default(), parlor_net::outbound::name(url));
-    let is_within = host == domain || host.ends_with(&format!(".{domain}"));
-    let has_secret = !credentials.headers.is_empty() || credentials.oauth.is_some();
-    let why = match url.scheme() {
-        "https" if is_within || !has_secret => return Ok(()),
-        "https" => "is outside that domain, and so is not given its key",
-        _ => "does not use TLS",
-    };
-    Err(format!(
-        "DNS says that {domain}'s gateway is {shown}, which {why}; to trust it, set it as the peer's `url`"
-    ))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_record_needs_its_version_and_a_gateway() {
-        let read = |record| read_record(record).map(|(url, size)| (url.to_string(), size));
-        let full = "gateway=https://a.example/x?y=1 ; V=AMTP1;auth=apikey;max-size=5;";
-        assert_eq!(read(full), Some(("https://a.example/x?y=1".to_owned(), 5)));
-        for wrong in ["v=spf1 -all", "v=amtp2;gateway=https://a", "v=amtp1;gateway=file:///a"] {
-            assert_eq!(read(wrong), None);
-        }
-    }
-
-    #[test]
-    fn a_key_goes_only_over_tls_and_within_its_domain() {
-        let (key, none) = (Credentials::default().bearer("key").unwrap(), Credentials::default());
-        let passes =
-            |url: &str, shown| check_record("b.example", &url.parse().unwrap(), shown).is_ok();
-        assert!(passes("https://b.example", &key) && passes("https://mail.b.example:8443", &key));
-        assert!(!passes("https://notb.example", &key) && passes("https://notb.example", &none));
-        assert!(!passes("http://b.example", &none));
-    }
 }

@@ -1,15 +1,6 @@
-//! Parsing JSON that comes from outside, and sending JSON that is slow to come.
+//! Parsing JSON that comes from outside.
 
-use std::time::Duration;
-
-use axum::BoxError;
-use axum::body::Body;
-use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
-
-/// Python's usual HTTP client gives up on a reply after five seconds without a byte.
-const SILENCE: Duration = Duration::from_secs(2);
 
 /// Stored records wrap what they hold, so this leaves room below the parser's own limit of 128.
 pub const MAX_DEPTH: usize = 64;
@@ -51,25 +42,6 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
     serde_json::from_slice(bytes).map_err(|error| {
         if error.is_data() { JsonError::Shape(error) } else { JsonError::Syntax(error) }
     })
-}
-
-/// A slow reply begins with spaces, which JSON allows, so that the client keeps waiting. By then
-/// the status has gone, so a late error cuts the connection.
-pub async fn patiently<E: Send + 'static>(
-    reply: impl Future<Output = Result<Vec<u8>, E>> + Send + 'static,
-) -> Result<Body, E> {
-    let mut reply = Box::pin(reply);
-    if let Ok(json) = timeout(SILENCE, &mut reply).await {
-        return json.map(Body::from);
-    }
-    let rest = stream::unfold(Some(reply), |reply| async {
-        let mut reply = reply?;
-        Some(match timeout(SILENCE, &mut reply).await {
-            Ok(json) => (json.map_err(|_| BoxError::from("the reply failed")), None),
-            Err(_) => (Ok(vec![b' ']), Some(reply)),
-        })
-    });
-    Ok(Body::from_stream(stream::iter([Ok(vec![b' '])]).chain(rest)))
 }
 
 /// However it is escaped, the key has no quote in it, and so lies whole between two.

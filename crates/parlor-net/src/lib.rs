@@ -3,13 +3,19 @@
 mod arrival;
 pub mod base64;
 pub mod body;
+pub mod choices;
+#[doc(hidden)]
+pub mod dice;
 mod download;
+#[doc(hidden)]
+pub mod fuzz;
 pub mod json;
 pub mod listen;
+pub mod media;
 pub mod outbound;
 pub mod probe;
 pub mod sse;
-pub mod sse_reader;
+mod sse_reader;
 pub mod text;
 pub mod tls;
 pub mod trace;

@@ -7,6 +7,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 
+/// Every event gets a copy of the last id, so a long one would fill the memory.
+const LONGEST_ID: usize = 1 << 10;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Received {
     /// Empty if the event has no name.
@@ -97,7 +100,9 @@ impl Parser {
         let value = value.strip_prefix(' ').unwrap_or(value);
         match field {
             "event" => self.name = value.to_owned(),
-            "id" if !value.contains('\0') => self.id = Some(value.to_owned()),
+            "id" if !value.contains('\0') => {
+                self.id = (value.len() <= LONGEST_ID).then(|| value.to_owned());
+            }
             "retry" => self.retry = value.parse().ok().map(Duration::from_millis).or(self.retry),
             "data" => self.data.extend([value, "\n"]),
             _ => {}
@@ -122,6 +127,14 @@ mod tests {
                 Received { name: "a".into(), id: id.clone(), data: "é\n b".into(), retry: None };
             assert_eq!(parser.ready, [first, Received { id, ..Received::default() }]);
         }
+    }
+
+    #[test]
+    fn a_long_id_is_not_copied_into_every_event() {
+        let mut parser = Parser::default();
+        let long = "x".repeat(LONGEST_ID + 1);
+        parser.feed(format!("id: 1\nid: {long}\ndata:\n\ndata:\n\n").as_bytes(), 1 << 20);
+        assert_eq!(parser.ready, [Received::default(), Received::default()]);
     }
 
     #[test]

@@ -4,14 +4,32 @@ use parlor_hub::board::{self, Content};
 use serde_json::{Value, json};
 
 use crate::media;
-use crate::wire::{Part, Payload};
+use crate::wire::{Message, Part, Payload};
+
+/// All the plain words go at the top level, after the id of the `question` that they answer.
+pub fn request(parts: Vec<board::Part>, question: Option<&str>) -> Message {
+    let (mut lines, mut attached) = (Vec::new(), Vec::new());
+    for part in parts {
+        let text = part.as_text().map(str::to_owned);
+        match attachment(part) {
+            Some(part) => attached.push(part),
+            None => lines.extend(text),
+        }
+    }
+    let words = question.map(|id| format!("{id} ")).unwrap_or_default() + &lines.join("\n");
+    let first = match words.is_empty() && !attached.is_empty() {
+        true => attached.remove(0),
+        false => Part::text(words),
+    };
+    Message::new(first, attached)
+}
 
 /// None for plain words, which go at the top level, and for a blob that has not been read.
 pub fn attachment(part: board::Part) -> Option<Part> {
     let media_type = part.media_type.as_deref();
     let attached = match part.content {
         Content::Blob { .. } => return None,
-        Content::Text(text) => Part::new("structured", media::language(media_type?)?, text),
+        Content::Text(text) => Part::new("structured", &media::language(media_type?)?, text),
         Content::Data(data) => {
             spelt_out(&data).unwrap_or_else(|| Part::new("structured", "json", object(data)))
         }

@@ -1,7 +1,7 @@
 //! The two ways in which a message is written.
 
 use parlor_hub::board::words::clip;
-use parlor_net::json;
+use parlor_net::{json, media};
 
 use crate::cbor;
 use crate::wire::{Message, Received};
@@ -17,8 +17,8 @@ pub enum Encoding {
 
 impl Encoding {
     pub fn named(media_type: &str) -> Option<Self> {
-        let name = media_type.split(';').next()?.trim();
-        [Self::Json, Self::Cbor].into_iter().find(|it| it.media_type().eq_ignore_ascii_case(name))
+        let name = media::essence(media_type);
+        [Self::Json, Self::Cbor].into_iter().find(|it| it.media_type() == name)
     }
 
     /// For a body that does not say. No JSON begins as a CBOR map or tag does.

@@ -9,8 +9,12 @@ mod compose;
 mod contents;
 mod door;
 mod encoding;
+#[doc(hidden)]
+pub mod fuzz;
 mod media;
 mod probe;
+#[cfg(test)]
+mod round_trips;
 mod wire;
 
 pub use agent::Stranger;

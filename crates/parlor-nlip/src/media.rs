@@ -1,14 +1,15 @@
 //! Between NLIP's subformats and media types.
 
-pub const UNKNOWN: &str = "application/octet-stream";
+use parlor_net::media::{UNKNOWN, essence};
+
 /// The kinds that NLIP and media types share.
 const SHARED: [&str; 3] = ["image", "audio", "video"];
 
 /// Clients write `image/png`, `image/.png`, `png`, `audio/wav;base64` and `generic/.zip`.
 /// Where that says nothing, as `image/base64` does, the file's name may.
 pub fn of_binary(format: &str, subformat: &str, name: Option<&str>) -> String {
-    let subformat = subformat.split(';').next().unwrap_or_default().trim();
-    let (kind, encoding) = subformat.split_once('/').unwrap_or((format, subformat));
+    let subformat = essence(subformat);
+    let (kind, encoding) = subformat.split_once('/').unwrap_or((format, &subformat));
     let encoding = encoding.trim_start_matches('.');
     let is_media_kind = SHARED.contains(&kind) || ["application", "text"].contains(&kind);
     // `jpg` and `mp3` are file extensions, and not the media types that they look like.
@@ -39,16 +40,19 @@ pub fn of_language(subformat: &str) -> String {
 }
 
 /// The way back from [`of_language`]. None for plain words.
-pub fn language(media_type: &str) -> Option<&str> {
-    match media_type.split(';').next()?.trim() {
+pub fn language(media_type: &str) -> Option<String> {
+    // Under these subformats, text would be read as something else.
+    let is_language = |name: &&str| is_word(name) && *name != "uri" && !name.ends_with("json");
+    match essence(media_type).as_str() {
         "text/html" => Some("html"),
         "text/xml" | "application/xml" => Some("xml"),
-        other => other.strip_prefix("text/x-").filter(|name| is_word(name)),
+        other => other.strip_prefix("text/x-").filter(is_language),
     }
+    .map(str::to_owned)
 }
 
 pub fn binary_subformat(media_type: Option<&str>, name: Option<&str>) -> String {
-    let media_type = media_type.unwrap_or(UNKNOWN).split(';').next().unwrap_or_default().trim();
+    let media_type = essence(media_type.unwrap_or(UNKNOWN));
     let (kind, encoding) = media_type.split_once('/').unwrap_or(("", "octet-stream"));
     let extension = name.and_then(|name| name.rsplit_once('.')).map(|(_, extension)| extension);
     match extension.filter(|extension| is_word(extension)) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parlor_hub::board::words::headline;
 use parlor_hub::board::{Content, Part, text_of};
-use parlor_net::outbound::{Remote, StatusCode, Url};
+use parlor_net::outbound::{Remote, StatusCode, Url, is_loopback};
 use parlor_net::probe::Findings;
 use serde_json::json;
 use tokio::time::timeout;
@@ -162,9 +162,4 @@ async fn try_out(client: &mut Client, text: &str, findings: &mut Findings) {
     if client.cancel(&mut memory).await.is_err() {
         findings.warning("The task that the message started could not be canceled.");
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|it| it.is_loopback())
 }

@@ -3,7 +3,7 @@
 //! One task here is one task there. What a later turn needs in order to pick it up again is saved
 //! in steps: `sent`, then `asked-N` and `answered-N` for each of its questions.
 
-mod difference;
+pub(crate) mod difference;
 mod follow;
 mod send;
 mod trust;

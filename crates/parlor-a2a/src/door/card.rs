@@ -6,8 +6,9 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use parlor_hub::board::{Fingerprint, NoteChange, RefusalKind, Scope};
 use parlor_hub::{API_KEY_HEADER, Hub, Role, Scheme, Skill};
+use parlor_net::outbound::is_loopback;
 use serde_json::{Map, Value, json};
-use url::{Host, Url};
+use url::Url;
 
 use super::{Extended, Extension, KEYS_PATH, Offer, path, rest};
 use crate::wire::error::{Code, Error};
@@ -109,13 +110,9 @@ impl Card {
 /// asks have this agent vouch for any address at all.
 fn is_surely_ours(hub: &Hub, base: &str) -> bool {
     let edge = &hub.fleet().edge;
-    let is_loopback = |url: Url| match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    edge.public_url.is_some() || base == edge.local_url || Url::parse(base).is_ok_and(is_loopback)
+    edge.public_url.is_some()
+        || base == edge.local_url
+        || Url::parse(base).is_ok_and(|url| is_loopback(&url))
 }
 
 /// The board's own key is made when it is first needed, and all nodes share it.

@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::{Answer, Call, Streamed, rest};
+use super::{Answer, Call, Streamed, rest, slow};
 use crate::wire::error::{Code, Error, invalid};
 use crate::wire::method::Method;
 use crate::wire::{Version, legacy};
@@ -58,7 +58,7 @@ pub async fn serve(
         Ok(Answer::Now(result)) => as_json(envelope.write(Ok(result))),
         Ok(Answer::Later(result)) => {
             let reply = result.map(move |result| Ok::<_, Infallible>(envelope.write(result)));
-            let Ok(body) = json::patiently(reply).await;
+            let Ok(body) = slow::patiently(reply).await;
             as_json(body)
         }
         Ok(Answer::Stream(events)) => sse::response(events.map(move |it| envelope.event(it))),

@@ -9,13 +9,14 @@ mod push;
 mod rest;
 mod send;
 mod show;
+mod slow;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, header};
+use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
 use axum::routing::{any, get, post};
 use futures_util::future::BoxFuture;
@@ -23,7 +24,7 @@ use futures_util::stream::BoxStream;
 pub use offer::{Extended, Extension, Offer};
 use parlor_hub::board::words::clip;
 use parlor_hub::{Courier, Hub, Role, Visit};
-use parlor_net::{Arrival, body};
+use parlor_net::{Arrival, body, media};
 use serde_json::Value;
 
 use crate::NAME;
@@ -130,8 +131,7 @@ impl Call {
     /// The body of a JSON binding.
     async fn read(&self, content: Body) -> Result<Vec<u8>, Error> {
         let bytes = body::read(content, self.hub.fleet().edge.max_body).await?;
-        let given = self.headers.get(header::CONTENT_TYPE).and_then(|given| given.to_str().ok());
-        match given.map(essence) {
+        match media::of_body(&self.headers) {
             Some(kind) if !bytes.is_empty() && !kind.ends_with("json") => {
                 let kind = clip(&kind, 60);
                 let words = format!("A request cannot be `{kind}`; send `application/json`.");
@@ -140,11 +140,6 @@ impl Call {
             _ => Ok(bytes),
         }
     }
-}
-
-/// A media type without its parameters.
-fn essence(media_type: &str) -> String {
-    media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
 fn query(head: &Parts) -> impl Iterator<Item = (String, String)> {

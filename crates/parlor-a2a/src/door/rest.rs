@@ -12,7 +12,7 @@ use parlor_net::{json, sse};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Answer, Call, query};
+use super::{Answer, Call, query, slow};
 use crate::wire::error::{Code, Error};
 use crate::wire::method::Method;
 use crate::wire::schema::Kind;
@@ -104,7 +104,7 @@ async fn respond(
         Answer::Now(result) => as_json(&head.headers, result.to_string()),
         Answer::Later(result) => {
             let reply = result.map_ok(|result| result.to_string().into_bytes());
-            as_json(&head.headers, json::patiently(reply).await?)
+            as_json(&head.headers, slow::patiently(reply).await?)
         }
         Answer::Stream(events) => sse::response(events.map(|item| match item {
             Ok(item) => sse::Event::json(&item.event),

@@ -2,14 +2,15 @@
 
 use futures_util::FutureExt;
 use parlor_hub::board::words::clip;
-use parlor_hub::board::{self, Content, Extras, Status, limits};
+use parlor_hub::board::{self, Extras, Status, limits};
 use parlor_hub::{Conversation, Talk};
+use parlor_net::media::essence;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::operations::History;
 use super::push::Config;
-use super::{Answer, Call, essence, show};
+use super::{Answer, Call, show};
 use crate::NAME;
 use crate::wire::error::{Code, Error, invalid};
 use crate::wire::model::{Event, Message, board_parts};
@@ -131,7 +132,7 @@ impl Call {
         let fits = |kind: &str, kinds: &[String]| {
             kinds.is_empty() || kinds.iter().any(|other| overlap(kind, other))
         };
-        let mut sent = message.parts.iter().map(|part| media_type(&part.0));
+        let mut sent = message.parts.iter().map(|part| part.0.implied_media_type());
         let words = if let Some(kind) = sent.find(|kind| !fits(kind, accepts)) {
             format!("This agent does not take `{}`; send {}.", clip(kind, 60), accepts.join(" or "))
         } else if !wanted.is_empty() && !wanted.iter().any(|kind| fits(kind, produces)) {
@@ -156,14 +157,6 @@ fn talk(message: &Message) -> Result<Talk, Error> {
         None if question.is_none() => Ok(Talk::Start { thread }),
         None => Err(invalid("A message that names a question needs `taskId` too.")),
     }
-}
-
-fn media_type(part: &board::Part) -> &str {
-    part.media_type.as_deref().unwrap_or(match part.content {
-        Content::Text(_) => "text/plain",
-        Content::Data(_) => "application/json",
-        _ => "application/octet-stream",
-    })
 }
 
 /// Either may have wildcards. Many clients write `text` for `text/*`.

@@ -66,12 +66,8 @@ impl Ids {
 
 /// It goes in a part, since many callers show their model nothing else.
 fn form(form: Form) -> Option<Part> {
-    let data = match form {
-        Form::Free => return None,
-        Form::Choices(_) | Form::Approval => json!({"choices": form.choices()}),
-        Form::Schema(schema) => json!({"schema": schema}),
-    };
-    Some(Part(board::Part::new(Content::Data(data))))
+    let (name, value) = form.as_field()?;
+    Some(Part(board::Part::new(Content::Data(json!({name: value})))))
 }
 
 fn artifact(name: String, parts: Vec<board::Part>) -> Artifact {

@@ -155,12 +155,10 @@ impl Message {
 
     /// Those that a question offers, if it lists them as Parlor does.
     pub fn choices(&self) -> Option<Vec<String>> {
-        let choices = self.parts.iter().find_map(|part| match &part.0.content {
-            Content::Data(data) => Vec::<String>::deserialize(data.get("choices")?).ok(),
+        self.parts.iter().find_map(|part| match &part.0.content {
+            Content::Data(data) => parlor_net::choices::read(&data["choices"]),
             _ => None,
-        })?;
-        let is_usable = !choices.is_empty() && choices.iter().all(|it| !it.trim().is_empty());
-        is_usable.then_some(choices)
+        })
     }
 }
 

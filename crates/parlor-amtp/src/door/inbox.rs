@@ -12,7 +12,7 @@ use super::records::Records;
 use super::{Filter, Guest, fits};
 use crate::Address;
 use crate::error::Error;
-use crate::mail::now;
+use crate::stamp::now;
 
 /// A page ends once it holds this many bytes.
 const PAGE_BYTES: u64 = 8 << 20;

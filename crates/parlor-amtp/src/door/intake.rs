@@ -14,7 +14,8 @@ use super::records::{Entry, Records};
 use super::replies::ReplyTo;
 use crate::error::{Error, is_transient};
 use crate::kind::awaited::{self, Awaited};
-use crate::mail::{Mail, Stamp};
+use crate::mail::Mail;
+use crate::stamp::Stamp;
 use crate::{Address, NAME, attachments, payload};
 
 /// Replies to replies in a row, for a replier that does not say that it is automatic.

@@ -22,7 +22,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::error::Error;
-use crate::mail::{VERSION, VERSION_HEADER, check_version, now};
+use crate::mail::{VERSION, VERSION_HEADER, check_version};
+use crate::stamp::now;
 use crate::{NAME, Post, attachments};
 
 pub fn routes(hub: Hub) -> Router {

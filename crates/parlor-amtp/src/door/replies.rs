@@ -2,16 +2,16 @@
 
 use async_trait::async_trait;
 use parlor_hub::board::words::clip;
-use parlor_hub::board::{Actor, Asking, Form, Refusal, State, Status, stored_size};
+use parlor_hub::board::{Actor, Refusal, State, Status, stored_size};
 use parlor_hub::{Courier, Hub, Parcel, Undelivered};
 use parlor_net::body::size;
 use parlor_wire::Part;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
 
 use super::records::{Entry, Records};
 use crate::gateway::Failure;
-use crate::mail::{AUTO_SUBMITTED, INPUT_REQUIRED, Mail, Stamp, TASK_STATE, WORKFLOW_RESPONSE};
+use crate::mail::{AUTO_SUBMITTED, INPUT_REQUIRED, Mail, WORKFLOW_RESPONSE};
+use crate::stamp::Stamp;
 use crate::{Address, Post, attachments, payload};
 
 /// It must fit in a note.
@@ -76,7 +76,7 @@ async fn reply(hub: &Hub, parcel: &Parcel<'_>, to: &ReplyTo) -> Result<(), Failu
     (mail.in_reply_to, mail.subject) = (Some(to.id.clone()), to.subject.clone());
     mail.headers.insert(AUTO_SUBMITTED.to_owned(), "auto-replied".into());
     match &transcript.status {
-        Status::Asking(asking) => say(&mut mail, INPUT_REQUIRED, asked(asking)),
+        Status::Asking(asking) => mail.report(INPUT_REQUIRED, payload::of_question(&asking.prompt)),
         Status::Ended { state, message } => {
             let made = transcript.artifacts.iter().flat_map(|artifact| &artifact.parts);
             let made = made.filter(|_| *state == State::Completed).cloned().collect();
@@ -84,7 +84,7 @@ async fn reply(hub: &Hub, parcel: &Parcel<'_>, to: &ReplyTo) -> Result<(), Failu
             if parts.iter().all(|part| part.as_text().is_none()) {
                 parts.extend(message.as_deref().map(Part::text));
             }
-            say(&mut mail, state.as_str(), payload::of(&parts));
+            mail.report(state.as_str(), payload::of(&parts));
             mail.response_type = to.is_workflow.then(|| WORKFLOW_RESPONSE.to_owned());
             mail.attachments =
                 attachments::offer(hub, task, &stamp, &parts).await.map_err(unstored)?;
@@ -101,7 +101,7 @@ async fn reply(hub: &Hub, parcel: &Parcel<'_>, to: &ReplyTo) -> Result<(), Failu
     let largest = gateway.as_ref().map_or(LARGEST_IN_INBOX, |gateway| gateway.max_size);
     if stored_size(&mail) > largest as u64 {
         let words = format!("The reply is larger than this mail's limit of {}.", size(largest));
-        say(&mut mail, State::Failed.as_str(), payload::of(&[Part::text(words)]));
+        mail.report(State::Failed.as_str(), payload::of(&[Part::text(words)]));
     }
     let records = Records::of(hub, &to.caller);
     let (sender, recipient) = (mail.sender.clone(), to.address.clone());
@@ -115,20 +115,4 @@ async fn reply(hub: &Hub, parcel: &Parcel<'_>, to: &ReplyTo) -> Result<(), Failu
         Some(gateway) => gateway.deliver(&mail).await.map(drop),
         None => Ok(()),
     }
-}
-
-fn say(mail: &mut Mail, state: &str, mut payload: Map<String, Value>) {
-    mail.headers.insert(TASK_STATE.to_owned(), state.into());
-    payload.insert("status".to_owned(), state.into());
-    mail.payload = payload.into();
-}
-
-fn asked(Asking { prompt, .. }: &Asking) -> Map<String, Value> {
-    let mut payload = payload::of(&[Part::text(&prompt.text)]);
-    payload.extend(match &prompt.form {
-        Form::Free => None,
-        Form::Schema(schema) => Some(("schema".to_owned(), schema.clone())),
-        form => Some(("choices".to_owned(), json!(form.choices()))),
-    });
-    payload
 }

@@ -1,19 +1,19 @@
 //! Bringing a reply to the task that waits for it.
 
 use parlor_hub::board::words::{clip, headline};
-use parlor_hub::board::{NoteChange, Refusal, RefusalKind, Scope, State, TaskId};
+use parlor_hub::board::{NoteChange, Refusal, RefusalKind, Scope, TaskId};
 use parlor_hub::{Hub, Notes};
 use parlor_wire::Part;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::word::Word;
+use crate::Address;
 use crate::door::Guest;
 use crate::error::Error;
-use crate::mail::{INPUT_REQUIRED, Mail, TASK_STATE};
-use crate::{Address, payload};
+use crate::mail::Mail;
 
 const MOST_REPLIES: usize = 200;
-const MOST_CHOICES: usize = 1_000;
 
 /// A mail that we sent. Its id cannot be guessed, so only whoever got it can reply.
 #[derive(Serialize, Deserialize)]
@@ -21,15 +21,6 @@ pub(crate) struct Awaited {
     pub task: TaskId,
     pub from: Address,
     pub to: Address,
-}
-
-/// A reply, as its task is given it.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Word {
-    Question { id: String, text: String, choices: Option<Vec<String>>, schema: Option<Value> },
-    End { id: Option<String>, state: State, parts: Vec<Part> },
-    Bounce(String),
 }
 
 /// The step that holds a task's reply of this number.
@@ -88,28 +79,6 @@ impl Awaited {
 
 fn busy() -> Error {
     Error::later("The reply cannot be stored just now; try again shortly.")
-}
-
-impl Word {
-    fn of(mail: &Mail, files: &[Part]) -> Self {
-        let (state, mut payload) = (mail.header(TASK_STATE), mail.payload.clone());
-        if let (Some(INPUT_REQUIRED), Some(id)) = (state, mail.message_id.clone()) {
-            let choices = Vec::<String>::deserialize(&payload["choices"]).ok();
-            return Self::Question {
-                id,
-                text: payload["text"].as_str().map_or_else(|| payload.to_string(), str::to_owned),
-                choices: choices.filter(|choices| (1..=MOST_CHOICES).contains(&choices.len())),
-                schema: payload.get("schema").filter(|schema| schema.is_object()).cloned(),
-            };
-        }
-        if let (Some(_), Some(fields)) = (state, payload.as_object_mut()) {
-            fields.remove("status");
-        }
-        let mut parts = payload::parts(&payload, mail.subject.as_deref());
-        parts.extend_from_slice(files);
-        let state = State::ALL.into_iter().find(|it| !it.is_live() && Some(it.as_str()) == state);
-        Self::End { id: mail.message_id.clone(), state: state.unwrap_or(State::Completed), parts }
-    }
 }
 
 /// The specification shows a report with no envelope, and does not say how it travels.

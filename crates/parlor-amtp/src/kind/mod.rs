@@ -2,6 +2,7 @@
 
 pub(crate) mod awaited;
 mod sending;
+pub(crate) mod word;
 
 use std::time::Duration;
 
@@ -13,10 +14,12 @@ use parlor_wire::frames::{Ask, Report};
 use parlor_wire::{Answer, Content, Part, text_of};
 use serde::{Deserialize, Serialize};
 
-use crate::mail::{AUTO_SUBMITTED, HOPS, Mail, NO_REPLY, Stamp, hops};
+use crate::mail::{AUTO_SUBMITTED, HOPS, Mail, NO_REPLY, hops};
+use crate::stamp::Stamp;
 use crate::{Address, NAME, Post, attachments, payload};
-use awaited::{Awaited, Word};
+use awaited::Awaited;
 use sending::{Sending, Sent};
+use word::Word;
 
 /// The thread's note of the last reply, which the next task's mail replies to.
 const LAST_REPLY: &str = "last-reply";

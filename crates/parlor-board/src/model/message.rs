@@ -57,6 +57,15 @@ impl Part {
         Self::new(Content::Text(text.into()))
     }
 
+    /// The one that it was given, or else the one that its content implies.
+    pub fn implied_media_type(&self) -> &str {
+        self.media_type.as_deref().unwrap_or(match self.content {
+            Content::Text(_) => "text/plain",
+            Content::Data(_) => "application/json",
+            _ => "application/octet-stream",
+        })
+    }
+
     pub fn as_text(&self) -> Option<&str> {
         match &self.content {
             Content::Text(text) => Some(text),

@@ -105,6 +105,15 @@ impl Form {
         }
     }
 
+    /// What an answer must fit, as the field `choices` or `schema`.
+    pub fn as_field(&self) -> Option<(&'static str, Value)> {
+        match self {
+            Self::Free => None,
+            Self::Choices(_) | Self::Approval => Some(("choices", self.choices().into())),
+            Self::Schema(schema) => Some(("schema", schema.clone())),
+        }
+    }
+
     /// Says why no answer could ever fit.
     pub(crate) fn check(&self) -> Result<(), String> {
         match self {

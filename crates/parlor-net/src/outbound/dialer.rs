@@ -1,6 +1,6 @@
 //! Making connections under one set of TLS settings.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use tokio_util::either::Either;
 use url::Url;
 
 use super::guard::Screen;
-use super::{Certificates, Error, ErrorKind, Identity, Origin};
+use super::{Certificates, Error, ErrorKind, Identity, Origin, is_loopback};
 
 pub(super) const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// Many servers close an idle connection after five seconds. A request that crosses with the close
@@ -74,7 +74,7 @@ impl Dialer {
             if let Some(screen) = &self.screen {
                 // A proxy would resolve the name itself, out of the guard's sight.
                 builder = builder.no_proxy().dns_resolver(screen.clone());
-            } else if is_loopback(origin.host) {
+            } else if is_loopback(url) {
                 builder = builder.no_proxy();
             }
             builder.build().map_err(unusable)
@@ -110,10 +110,6 @@ impl Dialer {
         let connected = tokio::time::timeout(CONNECT_PATIENCE, connect).await;
         connected.map_err(|_| Error::unreachable(url, "connecting took too long"))?
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn unusable(error: impl std::fmt::Display) -> Error {

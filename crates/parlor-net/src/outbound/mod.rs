@@ -23,6 +23,7 @@ pub use remote::Remote;
 pub use request::Request;
 pub use reqwest::{Method, StatusCode, header};
 pub use response::Response;
+pub(crate) use response::retry_after;
 pub use url::Url;
 
 pub use crate::sse_reader::Received as Event;
@@ -62,6 +63,13 @@ impl<'a> Origin<'a> {
 
 fn is_same_origin(one: &Url, other: &Url) -> bool {
     Origin::of(one).is_some_and(|origin| Some(origin) == Origin::of(other))
+}
+
+/// Whether the URL names this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    Origin::of(url).is_some_and(|Origin { host, .. }| {
+        host == "localhost" || host.parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback())
+    })
 }
 
 /// The part of a URL that is safe to show. A login, a path or a query may be a secret.

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use reqwest::StatusCode;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 use url::Url;
@@ -53,8 +53,7 @@ impl Response {
 
     /// In lower case, with no parameters. Empty if there is none.
     pub fn media_type(&self) -> String {
-        let given = self.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        given.and_then(|given| given.split(';').next()).unwrap_or_default().trim().to_lowercase()
+        crate::media::of_body(self.headers()).unwrap_or_default()
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
@@ -151,7 +150,7 @@ fn too_large(what: &str, url: &Url, limit: usize) -> Error {
 }
 
 /// Seconds, or a date.
-pub(super) fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
+pub(crate) fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
     let wait = match value.trim().parse::<f64>() {
         Ok(seconds) if seconds >= 0.0 => {
             Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)

@@ -167,33 +167,3 @@ fn as_cbor(value: Value) -> Result<Cbor, String> {
         }
     })
 }
-
-#[cfg(test)]
-mod tests {
-    use fe2o3_amqp_types::messaging::MessageId;
-
-    use super::*;
-    use crate::wire::Part;
-
-    #[test]
-    fn no_damage_to_a_message_makes_the_decoder_panic() {
-        let properties = Properties {
-            reply_to: Some("back".to_owned()),
-            correlation_id: Some(MessageId::Ulong(7)),
-            ..Properties::default()
-        };
-        let message = Message::new(Part::text("Hello"), Vec::new());
-        let sound = Letter::write(properties, Some(("a", "b")), Encoding::Cbor, &message).unwrap();
-        let open = |bytes: &[u8]| {
-            let Letter { properties, body, .. } = Letter::read(bytes);
-            body.and_then(|body| body.read(&properties))
-        };
-        assert!(open(&sound).is_ok());
-        for place in 0..sound.len() {
-            assert!(open(&sound[..place]).is_err());
-            for byte in 0..=u8::MAX {
-                drop(open(&[&sound[..place], &[byte], &sound[place + 1..]].concat()));
-            }
-        }
-    }
-}

@@ -5,6 +5,8 @@ use parlor_net::json::MAX_DEPTH;
 use crate::encoding::MOST_VALUES;
 
 const DESCRIBED: u8 = 0;
+/// In an array, a null takes no bytes. Without this limit, ten bytes could cost a million steps.
+const MOST_EMPTY: usize = 16;
 
 /// Takes the first value off `input`.
 pub fn split<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], String> {
@@ -58,6 +60,9 @@ impl Walk {
             (0..count).try_for_each(|_| self.value(inner, depth))?;
         } else if count > 0 || !inner.is_empty() {
             let code = self.constructor(inner, &mut depth)?;
+            if count > inner.len().max(MOST_EMPTY) {
+                return Err("an array has more values than bytes".to_owned());
+            }
             (0..count).try_for_each(|_| self.data(code, inner, depth))?;
         }
         if inner.is_empty() { Ok(()) } else { Err("a size does not match its count".to_owned()) }
@@ -102,7 +107,8 @@ mod tests {
     #[test]
     fn a_declared_size_or_count_is_not_believed() {
         assert!(split(&mut &b"\xb0\xff\xff\xff\xff"[..]).unwrap_err().contains("too soon"));
-        let nulls = b"\xf0\0\0\0\x05\xff\xff\xff\xff\x40";
-        assert!(split(&mut &nulls[..]).unwrap_err().contains("values"));
+        let nulls = |count: u32| [&b"\xf0\0\0\0\x05"[..], &count.to_be_bytes(), b"\x40"].concat();
+        assert!(split(&mut &nulls(16)[..]).is_ok());
+        assert!(split(&mut &nulls(1_000_000)[..]).unwrap_err().contains("more values than bytes"));
     }
 }

@@ -50,13 +50,13 @@ struct Facts {
     text: String,
     question: String,
     open: u64,
-    choices: Vec<String>,
+    choices: Value,
     schema: Option<Value>,
     status: Option<u16>,
 }
 
 impl Heard {
-    pub(super) fn of(
+    pub(crate) fn of(
         response: Response,
         memory: &mut Memory,
         remote: &Remote,
@@ -97,6 +97,8 @@ impl Heard {
             return brief(standing, clip(&words, 1_000));
         }
         let Facts { state, text, choices, schema, .. } = facts;
+        let choices = parlor_net::choices::read(&choices).unwrap_or_default();
+        let schema = schema.filter(|schema| schema.is_object() && choices.is_empty());
         if let Some(question) = take_labelled(&mut parts, AG2_QUESTION) {
             return brief(Standing::Asking { choices, schema }, text_of(&[question]));
         }

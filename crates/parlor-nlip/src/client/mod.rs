@@ -9,7 +9,7 @@ mod upload;
 
 use std::time::Duration;
 
-use parlor_hub::board::{self, Content};
+use parlor_hub::board;
 use parlor_net::outbound::{Error, ErrorKind, Remote, Url};
 
 pub use self::heard::{Heard, Standing};
@@ -69,25 +69,8 @@ impl Client {
         mut parts: Vec<board::Part>,
     ) -> Result<Heard, Error> {
         upload::send_ahead(self, memory, &mut parts).await?;
-        let mut words: Vec<String> = Vec::new();
-        let mut attached = Vec::new();
-        for part in parts {
-            let text =
-                if let Content::Text(text) = &part.content { Some(text.clone()) } else { None };
-            match compose::attachment(part) {
-                Some(part) => attached.push(part),
-                None => words.extend(text),
-            }
-        }
-        let mut words = words.join("\n");
-        if let Some(question) = &memory.question {
-            words = format!("{question} {words}");
-        }
-        let first = match words.is_empty() && !attached.is_empty() {
-            true => attached.remove(0),
-            false => Part::text(words),
-        };
-        self.ask(memory, Message::new(first, attached)).await
+        let message = compose::request(parts, memory.question.as_deref());
+        self.ask(memory, message).await
     }
 
     /// Follows [`Standing::Working`]. It is safe to repeat.

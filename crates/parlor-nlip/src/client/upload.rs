@@ -2,10 +2,10 @@
 
 use parlor_hub::Visit;
 use parlor_hub::board::{Content, Part};
+use parlor_net::media::UNKNOWN;
 use parlor_net::outbound::{Error, Remote, Url, header};
 
 use super::{Client, Memory, unreachable};
-use crate::media;
 use crate::wire::Message;
 
 /// Servers commonly refuse a body of much more than this, once it is base64.
@@ -51,7 +51,7 @@ async fn post(remote: &Remote, url: &Url, file: &Part) -> Result<(), Error> {
     let boundary = Visit::new_thread_name();
     let plain = |text: &str| text.replace(|it: char| it.is_control() || "\"\\".contains(it), "_");
     let name = plain(file.name.as_deref().unwrap_or("file"));
-    let media_type = plain(file.media_type.as_deref().unwrap_or(media::UNKNOWN));
+    let media_type = plain(file.media_type.as_deref().unwrap_or(UNKNOWN));
     let head = format!(
         "--{boundary}\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{name}\"\r\n\
          Content-Type: {media_type}\r\n\r\n"

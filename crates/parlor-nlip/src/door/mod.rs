@@ -9,7 +9,7 @@ mod presence;
 mod reply;
 mod socket;
 mod tickets;
-mod tokens;
+pub(crate) mod tokens;
 mod upload;
 
 use std::time::Duration;

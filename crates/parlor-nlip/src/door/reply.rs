@@ -3,7 +3,7 @@
 
 use axum::http::StatusCode;
 use parlor_hub::board::{
-    Artifact, Asking, Content, Form, Refusal, RefusalKind, State, Status, TaskId, text_of,
+    Artifact, Asking, Content, Refusal, RefusalKind, State, Status, TaskId, text_of,
 };
 use parlor_hub::{Denied, http_status, unsuccessful};
 use serde_json::{Value, json};
@@ -107,19 +107,10 @@ fn question(Asking { question, prompt, open }: Asking, facts: &mut Value) -> Str
     facts["question"] = question.to_string().into();
     facts["open"] = open.into();
     facts["text"] = prompt.text.as_str().into();
-    let mut text = prompt.text;
-    match prompt.form {
-        Form::Free => {}
-        Form::Schema(schema) => {
-            text += &format!("\n\nAnswer with JSON that fits this schema: {schema}");
-            facts["schema"] = schema;
-        }
-        form @ (Form::Choices(_) | Form::Approval) => {
-            let choices = form.choices();
-            text.extend((1..).zip(&choices).map(|(number, it)| format!("\n{number}. {it}")));
-            facts["choices"] = choices.into();
-        }
+    if let Some((name, value)) = prompt.form.as_field() {
+        facts[name] = value;
     }
+    let mut text = prompt.as_text();
     if open > 1 {
         text += &format!("\n\n{open} questions are open, so begin your answer with: {question}");
     }

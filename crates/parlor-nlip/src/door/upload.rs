@@ -14,6 +14,7 @@ use parlor_hub::Hub;
 use parlor_hub::board::words::{clip, count};
 use parlor_hub::board::{Content, Part, RefusalKind};
 use parlor_net::body;
+use parlor_net::media::UNKNOWN;
 use serde::Deserialize;
 
 use super::http;
@@ -137,10 +138,10 @@ impl Upload<'_> {
             })?;
         let name = name.filter(|name| !name.is_empty()).map(|name| clip(&name, 255));
         // curl gives the second to any body unless it is told otherwise.
-        let says_nothing = [media::UNKNOWN, "application/x-www-form-urlencoded"];
+        let says_nothing = [UNKNOWN, "application/x-www-form-urlencoded"];
         let media_type = match says_nothing.contains(&media_type) {
             true => media::of_name(name.as_deref()).to_owned(),
-            false => media::of_binary("binary", &media_type.to_lowercase(), name.as_deref()),
+            false => media::of_binary("binary", media_type, name.as_deref()),
         };
         let content = Content::Blob { id: blob.id, size: blob.size };
         Ok(Part { name, media_type: Some(media_type), ..Part::new(content) })

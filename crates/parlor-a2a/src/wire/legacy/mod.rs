@@ -2,14 +2,15 @@
 //!
 //! Going up, whatever has the wrong shape is left as it is, for the reader of 1.0 to refuse.
 
+mod card;
+
+pub use card::{add_twins, card_up};
 use serde_json::{Map, Value, json};
 
 use super::method::Method;
 
 /// How the official SDKs mark data that was wrapped because 0.3 takes only objects.
 const WRAPPED: &str = "data_part_compat";
-/// Of a card's further interfaces. Each gets a copy of the version, which a stranger wrote.
-const MOST_OTHERS: usize = 16;
 /// Each event's `kind`, and its key in 1.0.
 const EVENTS: [(&str, &str); 4] = [
     ("task", "task"),
@@ -20,14 +21,6 @@ const EVENTS: [(&str, &str); 4] = [
 /// The fields of a 0.3 file, and those of a 1.0 part.
 const FILE: [(&str, &str); 4] =
     [("bytes", "raw"), ("uri", "url"), ("name", "filename"), ("mimeType", "mediaType")];
-/// Each security scheme's `type`, and its key in 1.0.
-const SCHEMES: [(&str, &str); 5] = [
-    ("apiKey", "apiKeySecurityScheme"),
-    ("http", "httpAuthSecurityScheme"),
-    ("oauth2", "oauth2SecurityScheme"),
-    ("openIdConnect", "openIdConnectSecurityScheme"),
-    ("mutualTLS", "mtlsSecurityScheme"),
-];
 
 fn take(value: &mut Value, key: &str) -> Option<Value> {
     value.as_object_mut()?.shift_remove(key)
@@ -208,74 +201,5 @@ pub fn result_down(method: Method, mut result: Value, is_last: bool) -> Value {
         },
         Method::DeletePush => Value::Null,
         Method::List | Method::ExtendedCard => result,
-    }
-}
-
-/// Fills in each of 1.0's fields that a card has only in 0.3's spelling.
-pub fn card_up(mut card: Value) -> Value {
-    if card.get("supportedInterfaces").is_none() && card.get("url").is_some() {
-        let version = card.get("protocolVersion").cloned().unwrap_or(json!("0.3.0"));
-        let preferred = card.get("preferredTransport").cloned().unwrap_or(json!("JSONRPC"));
-        let first = json!({"url": card["url"], "transport": preferred});
-        let others =
-            card["additionalInterfaces"].as_array().into_iter().flatten().take(MOST_OTHERS);
-        let interface = |it: &Value| {
-            let (url, binding) = (&it["url"], &it["transport"]);
-            json!({"url": url, "protocolBinding": binding, "protocolVersion": version})
-        };
-        let interfaces: Value = [&first].into_iter().chain(others).map(interface).collect();
-        put(&mut card, "supportedInterfaces", interfaces);
-    }
-    if card["supportsAuthenticatedExtendedCard"] == true
-        && let Some(Value::Object(capabilities)) = card.get_mut("capabilities")
-    {
-        capabilities.entry("extendedAgentCard").or_insert(true.into());
-    }
-    requirements_up(&mut card);
-    edit(&mut card, "skills", requirements_up);
-    let schemes = card.get_mut("securitySchemes").and_then(Value::as_object_mut);
-    for scheme in schemes.into_iter().flat_map(Map::values_mut) {
-        if let Some((_, key)) = SCHEMES.into_iter().find(|(kind, _)| scheme["type"] == *kind)
-            && scheme.get(key).is_none()
-        {
-            rename(scheme, "in", "location");
-            *scheme = Value::from_iter([(key, scheme.take())]);
-        }
-    }
-    card
-}
-
-fn requirements_up(holder: &mut Value) {
-    if holder.get("securityRequirements").is_none() {
-        rename(holder, "security", "securityRequirements");
-        edit(holder, "securityRequirements", |requirement| {
-            let Value::Object(schemes) = requirement.take() else { return };
-            let listed = schemes.into_iter().map(|(name, scopes)| (name, json!({"list": scopes})));
-            *requirement = json!({"schemes": Value::from_iter(listed)});
-        });
-    }
-}
-
-/// Adds 0.3's fields to a 1.0 card of ours, so that clients of both versions can read it.
-pub fn add_twins(card: &mut Value, url: &str) {
-    card["url"] = url.into();
-    card["preferredTransport"] = "JSONRPC".into();
-    card["protocolVersion"] = "0.3.0".into();
-    card["supportsAuthenticatedExtendedCard"] = card["capabilities"]["extendedAgentCard"].clone();
-    let plain = |requirement: &Value| -> Value {
-        let schemes = requirement["schemes"].as_object().into_iter().flatten();
-        schemes.map(|(name, scopes)| (name.clone(), scopes["list"].clone())).collect()
-    };
-    let security =
-        card["securityRequirements"].as_array().map(|all| all.iter().map(plain).collect());
-    put(card, "security", security);
-    let schemes = card.get_mut("securitySchemes").and_then(Value::as_object_mut);
-    for scheme in schemes.into_iter().flat_map(Map::values_mut) {
-        for (kind, key) in SCHEMES {
-            let Some(Value::Object(fields)) = scheme.get(key).cloned() else { continue };
-            fields.into_iter().for_each(|(name, value)| put(scheme, &name, value));
-            rename(scheme, "location", "in");
-            put(scheme, "type", json!(kind));
-        }
     }
 }
