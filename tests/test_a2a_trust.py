@@ -107,6 +107,7 @@ def test_a_model_reads_a_cards_words_only_once_they_are_approved(hub, stranger):
 
 
 @pytest.mark.parametrize("algorithm", NEW_KEY)
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_card_must_be_signed_by_a_configured_key(hub, stranger, algorithm):
     stranger.card["description"] = "Résumé 🎨"
     hub.write("keys.json", sign(stranger, algorithm))
@@ -120,6 +121,7 @@ def test_a_card_must_be_signed_by_a_configured_key(hub, stranger, algorithm):
     assert len(stranger.sent()) == 1
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_a_card_that_the_sdk_for_0_3_signed_verifies(hub, stranger):
     card = {name: value for name, value in stranger.card.items() if name != "supportedInterfaces"}
     script = """
@@ -164,6 +166,7 @@ def test_the_first_signer_is_pinned_with_the_card(hub, stranger):
         hub.reach(task, "completed")
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_the_hosts_card_counts_only_for_the_path_that_it_names(hub, stranger):
     stranger.card["supportedInterfaces"][0]["url"] += "/rpc"
     for path, is_found in [
@@ -184,6 +187,7 @@ def facts(found, name):
     return [fact["value"] for fact in found["facts"] if fact["name"] == name]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_probe_finds_no_fault_in_parlor_and_starts_no_task_unless_asked(hub):
     hub.start('[agents.x]\nkind = "demo"\ndoors = ["a2a"]')
     found = probe(hub, hub.url)
@@ -195,18 +199,22 @@ def test_probe_finds_no_fault_in_parlor_and_starts_no_task_unless_asked(hub):
     found = probe(hub, *from_afar)
     assert all(it.endswith("needs credentials") for it in facts(found, "Interface"))
     assert "HTTP Bearer (bearer)" in facts(found, "Auth")
-    found = probe(hub, *from_afar, "--key", make_key(hub, "acme"), "--send", "Bees carry pollen.")
+    found = probe(
+        hub, *from_afar, "--api-key", make_key(hub, "acme"), "--send", "Bees carry pollen."
+    )
     assert facts(found, "Reply") == ["asks: Short or long summary?"]
     assert [task["state"] for task in hub.json("board")] == ["canceled"]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_every_binding_is_reached_over_tls(hub):
     ca = start_with_tls(hub, DEMO)
-    found = probe(hub, f"{hub.url}/agents/summarizer/", "--ca", ca.path, "--key", hub.token)
+    found = probe(hub, f"{hub.url}/agents/summarizer/", "--ca", ca.path, "--api-key", hub.token)
     assert [it.rpartition(": ")[2] for it in facts(found, "Interface")] == ["answers"] * 4
 
 
 @pytest.mark.parametrize("version", ["1.0", "0.3"])
+@pytest.mark.usefixtures("on_sqlite")
 def test_probe_talks_to_real_servers(hub, vendors, version):
     found = probe(hub, vendors[version].url, "--allow-private", "127.0.0.1", "--send", "dates")
     assert facts(found, "Parlor uses") == [f"JSONRPC {version}"]
@@ -214,6 +222,7 @@ def test_probe_talks_to_real_servers(hub, vendors, version):
     assert facts(found, "Reply") == ["completed: Done. Facts: dates"]
 
 
+@pytest.mark.usefixtures("on_sqlite")
 def test_probe_says_what_is_wrong_with_a_card(hub, stranger):
     sign(stranger)
     del stranger.card["version"]

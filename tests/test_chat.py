@@ -11,6 +11,8 @@ from nlip_peers import COPIES, QUESTION, SLOW, TEXT, with_amqp
 from shell_agents import start_script
 from test_cli_terminal import terminal  # noqa: F401
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 DOORS = 'doors = ["a2a", "nlip"]\ndescription = "Does as it is told."'
 UP, LEFT, HOME, ALT_ENTER = "\x1b[A", "\x1b[D", "\x01", "\x1b\r"
 CTRL_C, CTRL_D = "\x03", "\x04"
@@ -208,5 +210,5 @@ def test_exit_statuses_in_a_pipe(hub):
 
     url, own = f"{hub.url}/nlip", {"PARLOR_TOKEN": hub.token}
     assert "(401)" in hub.run("chat", url, stdin=TEXT, status=1, env=own).stderr
-    keyed = hub.run("chat", url, "--key", make_key(hub, "guest"), stdin=f"{TEXT}\nshort\n")
+    keyed = hub.run("chat", url, "--api-key", make_key(hub, "guest"), stdin=f"{TEXT}\nshort\n")
     assert "bees" in keyed.stdout.lower()

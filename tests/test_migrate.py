@@ -9,17 +9,13 @@ import pytest
 from harness import DEMO, Hub, until
 from shell_agents import files_of, start_script
 
+pytestmark = pytest.mark.usefixtures("on_sqlite")
+
 SCRIPT = """
 parlor step draw -- sh -c 'echo drawn >> ran; cp "$PARLOR_IN/photo" "$PARLOR_OUT/sketch"'
 style=$(parlor ask style 'Ink or oil?') || exit
 printf 'in %s' "$style"
 """
-
-
-@pytest.fixture
-def hub(hub):
-    hub.board = None
-    return hub
 
 
 @pytest.fixture
@@ -79,7 +75,7 @@ def test_open_tasks_questions_and_files_carry_on(hub, database):
     point(hub, database.replace("parlor@", "parlor:s3cret@"))
     assert "parlor migrate" in hub.run("up", status=1).stderr
     said = hub.run("migrate").stdout
-    assert f"Moved 3 tasks, {len(before[1])} events, 3 questions and 1 blob" in said
+    assert f"Moved 3 tasks, {len(before[1])} events, 3 questions and 1 stored file" in said
     assert "s3cret" not in said + (hub.folder / ".parlor/migrated").read_text()
     assert (hub.folder / ".parlor/board.db").exists()
     # From here on, only the database can supply these.

@@ -3,8 +3,6 @@
 mod extract;
 mod guard;
 mod handlers;
-mod keeping;
-mod keys;
 mod openapi;
 mod problem;
 mod routes;

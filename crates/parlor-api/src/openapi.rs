@@ -1,6 +1,7 @@
 //! The OpenAPI description.
 
 use parlor_wire::ErrorBody;
+use parlor_wire::frames::{HubFrame, WorkerFrame};
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
@@ -16,6 +17,9 @@ pub(crate) fn describe(base_url: &str) -> Value {
     for route in routes::all() {
         paths[format!("{PREFIX}{}", route.path)][route.method] = operation(&route, &mut schemas);
     }
+    // OpenAPI cannot attach frames to a WebSocket, so they are only among the schemas.
+    schemas.subschema_for::<WorkerFrame>();
+    schemas.subschema_for::<HubFrame>();
     json!({
         "openapi": "3.1.0",
         "info": {"title": "Parlor", "version": env!("CARGO_PKG_VERSION"), "license": {"name": "Apache-2.0", "identifier": "Apache-2.0"}},
@@ -43,7 +47,9 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
     }
     let (responses, gives) = (&mut operation["responses"], content(&route.gives, schemas));
     match route.gives {
-        Payload::WebSocket => responses["101"] = json!({"description": "The worker protocol"}),
+        Payload::WebSocket => {
+            responses["101"] = json!({"description": "`WorkerFrame`s in, and `HubFrame`s out"})
+        }
         _ => responses["200"] = json!({"description": "Done", "content": gives}),
     }
     if route.creates {

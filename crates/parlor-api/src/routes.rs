@@ -10,14 +10,17 @@ use parlor_wire::{
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use crate::handlers::{self, EventsQuery, FollowQuery, WatchQuery};
-use crate::{Api, keeping, keys, work};
+use crate::handlers::streams::{self, FollowQuery, WatchQuery};
+use crate::handlers::tasks::{self, EventsQuery};
+use crate::handlers::{blobs, fleet, keeping, keys, turn};
+use crate::{Api, work};
 
 pub(crate) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
 pub(crate) struct Route {
     pub method: &'static str,
     pub path: &'static str,
+    /// The operation's id is made from it, so a change renames methods in generated clients.
     pub summary: &'static str,
     pub handler: MethodRouter<Api>,
     pub query: Option<SchemaOf>,
@@ -75,64 +78,53 @@ impl Route {
 pub(crate) fn all() -> Vec<Route> {
     let events = || Payload::Events(SchemaGenerator::subschema_for::<Event>);
     let submit =
-        post("/tasks", handlers::submit, json::<Task>(), "Start a task").takes(json::<Submit>());
+        post("/tasks", tasks::submit, json::<Task>(), "Start a task").takes(json::<Submit>());
     vec![
         Route { creates: true, ..submit },
-        get("/tasks", handlers::tasks, json::<TaskPage>(), "List tasks").query::<Filter>(),
-        get("/tasks/{id}", handlers::task, json::<Task>(), "Read a task"),
-        get("/tasks/{id}/events", handlers::events, json::<Vec<Event>>(), "List a task's events")
+        get("/tasks", tasks::list, json::<TaskPage>(), "List tasks").query::<Filter>(),
+        get("/tasks/{id}", tasks::read, json::<Task>(), "Read a task"),
+        get("/tasks/{id}/events", tasks::events, json::<Vec<Event>>(), "List a task's events")
             .query::<EventsQuery>(),
-        get("/tasks/{id}/stream", handlers::follow, events(), "Follow a task")
+        get("/tasks/{id}/stream", streams::follow, events(), "Follow a task")
             .query::<FollowQuery>(),
         get(
             "/tasks/{id}/questions",
-            handlers::questions,
+            tasks::questions,
             json::<Vec<Question>>(),
             "List a task's questions",
         ),
-        get("/tasks/{id}/tree", handlers::tree, json::<Vec<Task>>(), "List a task's tree"),
-        get("/tasks/{id}/why", handlers::why, json::<Why>(), "Explain a task"),
-        post("/tasks/{id}/cancel", handlers::cancel, json::<Task>(), "Cancel a task"),
-        post("/tasks/{id}/pause", handlers::pause, json::<Task>(), "Pause a task"),
-        post("/tasks/{id}/resume", handlers::resume, json::<Task>(), "Resume a task"),
-        post("/tasks/{id}/retry", handlers::retry, json::<Task>(), "Retry a task")
+        get("/tasks/{id}/tree", tasks::tree, json::<Vec<Task>>(), "List a task's tree"),
+        get("/tasks/{id}/why", tasks::why, json::<Why>(), "Explain a task"),
+        post("/tasks/{id}/cancel", tasks::cancel, json::<Task>(), "Cancel a task"),
+        post("/tasks/{id}/pause", tasks::pause, json::<Task>(), "Pause a task"),
+        post("/tasks/{id}/resume", tasks::resume, json::<Task>(), "Resume a task"),
+        post("/tasks/{id}/retry", tasks::retry, json::<Task>(), "Retry a task")
             .takes(json::<RetryOptions>()),
-        post("/bulk", handlers::bulk, json::<BulkResult>(), "Act on many tasks")
-            .takes(json::<Bulk>()),
-        get("/questions", handlers::inbox, json::<Vec<Question>>(), "List open questions"),
-        post("/answers", handlers::answer, json::<Question>(), "Answer a question")
+        post("/bulk", tasks::bulk, json::<BulkResult>(), "Act on many tasks").takes(json::<Bulk>()),
+        get("/questions", tasks::inbox, json::<Vec<Question>>(), "List open questions"),
+        post("/answers", tasks::answer, json::<Question>(), "Answer a question")
             .takes(json::<SubmitAnswer>()),
-        get("/why", handlers::stalls, json::<Vec<Stall>>(), "Explain all stalled work"),
-        get("/stream", handlers::watch, events(), "Follow the whole board").query::<WatchQuery>(),
-        get("/agents", handlers::agents, json::<Vec<Agent>>(), "List agents"),
-        post("/agents/{name}/pause", handlers::pause_agent, json::<Agent>(), "Pause an agent"),
-        post("/agents/{name}/resume", handlers::resume_agent, json::<Agent>(), "Resume an agent"),
+        get("/why", tasks::stalls, json::<Vec<Stall>>(), "Explain all stalled work"),
+        get("/stream", streams::watch, events(), "Follow the whole board").query::<WatchQuery>(),
+        get("/agents", fleet::agents, json::<Vec<Agent>>(), "List agents"),
+        post("/agents/{name}/pause", fleet::pause_agent, json::<Agent>(), "Pause an agent"),
+        post("/agents/{name}/resume", fleet::resume_agent, json::<Agent>(), "Resume an agent"),
         get("/keys", keys::list, json::<Vec<Key>>(), "List keys"),
         post("/keys", keys::create, json::<Key>(), "Make a key").takes(json::<NewKey>()),
         post("/keys/{name}/revoke", keys::revoke, json::<Key>(), "Revoke a key"),
-        post(
-            "/console-links",
-            handlers::console_link,
-            json::<ConsoleLink>(),
-            "Make a link that signs in to the console",
-        ),
-        post("/reload", handlers::reload, json::<Reloaded>(), "Reload the configuration"),
+        post("/console-links", fleet::console_link, json::<ConsoleLink>(), "Make a console link"),
+        post("/reload", fleet::reload, json::<Reloaded>(), "Reload the configuration"),
         get("/audit", keeping::audit, json::<AuditPage>(), "Read the audit trail")
             .query::<AuditFilter>(),
-        post("/erasures", keeping::erase, json::<Erased>(), "Erase a thread, or a caller's data")
+        post("/erasures", keeping::erase, json::<Erased>(), "Erase a thread or a caller")
             .takes(json::<Erase>()),
-        post("/blobs", handlers::upload, json::<Blob>(), "Upload a blob").takes(Payload::Bytes),
-        get("/blobs/{id}", handlers::download, Payload::Bytes, "Download a blob"),
+        post("/blobs", blobs::upload, json::<Blob>(), "Upload a blob").takes(Payload::Bytes),
+        get("/blobs/{id}", blobs::download, Payload::Bytes, "Download a blob"),
         get("/work", work::connect, Payload::WebSocket, "Connect a worker"),
-        post("/turn/reports", handlers::report, json::<Reply>(), "Report from a script")
+        post("/turn/reports", turn::report, json::<Reply>(), "Report from a script")
             .takes(json::<TurnRequest>()),
-        post("/turn/steps", handlers::begin_step, json::<StepLookup>(), "Begin a script's step")
+        post("/turn/steps", turn::begin_step, json::<StepLookup>(), "Begin a script's step")
             .takes(json::<BeginStep>()),
-        get(
-            "/openapi.json",
-            handlers::description,
-            json::<serde_json::Value>(),
-            "Describe the API",
-        ),
+        get("/openapi.json", fleet::description, json::<serde_json::Value>(), "Describe the API"),
     ]
 }

@@ -40,7 +40,14 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
         return Err(JsonError::Shape(serde::de::Error::custom(words)));
     }
     serde_json::from_slice(bytes).map_err(|error| {
-        if error.is_data() { JsonError::Shape(error) } else { JsonError::Syntax(error) }
+        if error.is_data() {
+            JsonError::Shape(error)
+        } else if str::from_utf8(bytes).is_err() || bytes.iter().take(2).any(|byte| *byte == 0) {
+            // Windows tools send UTF-16 or a code page, and the parser would blame some character.
+            JsonError::Syntax(serde::de::Error::custom("it is not in UTF-8, as JSON must be"))
+        } else {
+            JsonError::Syntax(error)
+        }
     })
 }
 

@@ -17,6 +17,7 @@ pub mod client;
 mod endpoint;
 mod error;
 mod file;
+mod locator;
 mod message;
 pub mod worker;
 
@@ -30,12 +31,12 @@ pub use message::Message;
 #[doc(inline)]
 pub use worker::{Agent, Failure, Task, Worker};
 
-/// What the hub says about tasks. A later release may add fields to any of these.
+/// What the hub says about tasks. A later release may add fields to any of these but `Blob`.
 pub mod model {
     pub use parlor_wire::frames::Said;
     pub use parlor_wire::{
         Actor, Answer, Artifact, Blob, Cause, Content, Event, Fault, Part, Question, Reason, State,
-        Task, Usage, Why, Worker,
+        Task, Usage, Why, Work, Worker,
     };
 }
 

@@ -8,6 +8,7 @@ use crate::{Actor, Answer, Artifact, Error, Fault, Part, Question, State, Usage,
 pub const PROTOCOL: u32 = 1;
 
 json_types! {
+    /// What a worker sends.
     #[serde(tag = "type", rename_all = "snake_case")]
     pub enum WorkerFrame {
         Hello(Hello),
@@ -23,6 +24,7 @@ json_types! {
         },
     }
 
+    /// What a worker receives. It passes over a `type` that it does not know.
     #[serde(tag = "type", rename_all = "snake_case")]
     pub enum HubFrame {
         Welcome(Welcome),
@@ -35,6 +37,7 @@ json_types! {
         Error { error: Error },
         /// A frame from a later release.
         #[serde(other)]
+        #[cfg_attr(feature = "schema", schemars(skip))]
         Unknown,
     }
 

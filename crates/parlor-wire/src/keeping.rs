@@ -64,7 +64,7 @@ json_types! {
         pub threads: u64,
         /// With their descendants.
         pub tasks: u64,
-        /// Roots that had to be cancelled first.
+        /// Roots that had to be canceled first.
         pub canceled: u64,
         /// Blobs that nothing else named. A dry run does not count them.
         pub files: u64,

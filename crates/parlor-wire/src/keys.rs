@@ -28,7 +28,7 @@ json_types! {
 
     /// What is left out is as `[callers]` says. A day ends at midnight UTC.
     #[derive(Default)]
-    #[serde(default)]
+    #[serde(default, deny_unknown_fields)]
     pub struct KeyLimits {
         #[serde(skip_serializing_if = "is_default")]
         pub open_tasks: Option<u64>,

@@ -17,7 +17,7 @@ json_types! {
         pub name: Option<String>,
     }
 
-    /// What a part holds.
+    /// What a part holds. There will never be more kinds, since every reader must know them all.
     #[serde(rename_all = "snake_case")]
     pub enum Content {
         Text(String),
@@ -31,7 +31,7 @@ json_types! {
         Blob(Blob),
     }
 
-    /// Bytes that are kept at `/api/v1/blobs/{id}`.
+    /// Bytes that are kept at `/api/v1/blobs/{id}`. Anything else about them belongs to the part.
     pub struct Blob {
         /// The SHA-256 of the bytes, in hex.
         pub id: String,

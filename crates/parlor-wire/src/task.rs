@@ -70,6 +70,7 @@ json_types! {
         pub text: String,
     }
 
+    /// There will never be more states. New kinds of wait are told by `reason`.
     #[derive(Copy, Default, Eq, Hash)]
     #[serde(rename_all = "snake_case")]
     pub enum State {
@@ -86,8 +87,8 @@ json_types! {
     #[derive(Default)]
     #[non_exhaustive]
     pub struct Reason {
-        /// From an open set: `question`, `children`, `dependency`, `hold`, `timer`, `backoff`,
-        /// `paused`, `parked`, `no_worker`, `capacity`, `thread_busy`, `silent`.
+        /// From an open set: `question`, `children`, `dependency`, `hold`, `timer`, `remote`,
+        /// `backoff`, `paused`, `parked`, `no_worker`, `capacity`, `thread_busy`, `silent`.
         pub kind: String,
         /// The same in words that continue the task's name, such as "waits for 2 children".
         pub text: String,
@@ -112,7 +113,9 @@ json_types! {
         pub version: Option<String>,
     }
 
+    /// What was spent.
     #[derive(Copy, Default)]
+    #[non_exhaustive]
     pub struct Usage {
         #[serde(default)]
         pub tokens: u64,
@@ -251,6 +254,12 @@ json_types! {
         /// The task's agent. Given on the board-wide stream.
         #[serde(default, skip_serializing_if = "is_default")]
         pub agent: Option<String>,
+    }
+}
+
+impl Usage {
+    pub fn new(tokens: u64, cost: f64) -> Self {
+        Self { tokens, cost }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use crate::commands::is_in_turn;
-use crate::serve;
+use crate::config;
 use crate::ui::{Tone, note};
 
 pub type Outcome = Result<Status, Failure>;
@@ -31,7 +31,7 @@ impl From<Status> for ExitCode {
 
 pub struct Failure {
     pub status: Status,
-    message: String,
+    pub message: String,
     hint: Option<String>,
 }
 
@@ -94,8 +94,8 @@ impl From<parlor_sdk::Error> for Failure {
     }
 }
 
-impl From<serve::Error> for Failure {
-    fn from(error: serve::Error) -> Self {
-        Self::new(Status(error.status), error.message)
+impl From<config::Error> for Failure {
+    fn from(error: config::Error) -> Self {
+        Self::usage(error.0)
     }
 }

@@ -4,16 +4,17 @@ mod args;
 mod commands;
 mod config;
 mod exit;
+mod runtime;
 mod serve;
 mod ui;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use tokio::runtime::Builder;
 
 use crate::args::{Cli, Command};
 use crate::exit::{Failure, Outcome, Status};
+use crate::runtime::{on_every_core, on_this_thread};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -27,39 +28,20 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Outcome {
     match command {
-        Command::Init(file) => serve::init(file.config.as_deref())?,
+        Command::Init { config } => serve::init(config.as_deref())?,
         Command::Check(file) => serve::check(file.config.as_deref())?,
         Command::Migrate(file) => serve::migrate(file.config.as_deref())?,
         Command::Backup(args) => serve::backup(&args.file, args.config.config.as_deref())?,
         Command::Restore(args) => serve::restore(&args.file, args.config.config.as_deref())?,
         Command::Up { file, listen } => serve::up(file.config.as_deref(), listen.as_deref())?,
-        Command::Demo { file } => {
-            return block_on(Builder::new_multi_thread(), commands::demo(file.as_deref()));
-        }
-        Command::Mcp { agent: None } => {
-            return block_on(Builder::new_current_thread(), commands::mcp_door());
-        }
-        Command::Mcp { agent: Some(agent) } => {
-            return block_on(Builder::new_current_thread(), commands::desk(&agent));
-        }
-        Command::Probe(args) => {
-            return block_on(Builder::new_current_thread(), commands::probe(args));
-        }
-        // Scripts run these many times, and one thread starts soonest.
-        Command::Operator(command) => {
-            return block_on(Builder::new_current_thread(), commands::operate(command));
-        }
-        Command::Script(command) => {
-            return block_on(Builder::new_current_thread(), commands::script(command));
-        }
+        Command::Schema => commands::schema()?,
+        Command::Completions { shell } => commands::completions(shell)?,
+        Command::Demo { file } => return on_every_core(commands::demo(file.as_deref())),
+        Command::Mcp { agent: None } => return on_this_thread(commands::mcp_door()),
+        Command::Mcp { agent: Some(agent) } => return on_this_thread(commands::desk(&agent)),
+        Command::Probe(args) => return on_this_thread(commands::probe(args)),
+        Command::Operator(command) => return on_this_thread(commands::operate(command)),
+        Command::Script(command) => return on_this_thread(commands::script(command)),
     }
     Ok(Status::DONE)
-}
-
-fn block_on(mut builder: Builder, work: impl Future<Output = Outcome>) -> Outcome {
-    let runtime = builder.enable_all().build();
-    let runtime = runtime.map_err(|error| Failure::refused(format!("Cannot start: {error}.")))?;
-    let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
-    outcome
 }

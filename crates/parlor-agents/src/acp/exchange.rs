@@ -166,7 +166,7 @@ impl Exchange<'_> {
 
     async fn spend(&self, tokens: u64, cost: f64) -> Result<(), Report> {
         if tokens > 0 || cost > 0.0 {
-            self.turn.request(Report::Usage(Usage { tokens, cost })).await?;
+            self.turn.request(Report::Usage(Usage::new(tokens, cost))).await?;
         }
         Ok(())
     }

@@ -93,7 +93,7 @@ fn last_fault(task: &Task) -> Option<wire::Fault> {
 /// A task as lists give it.
 pub(crate) fn task(task: &Task, standings: &Standings) -> wire::Task {
     let spend = if task.lineage.is_none() { task.tree.spend } else { task.used.spend };
-    let usage = wire::Usage { tokens: spend.tokens, cost: spend.cost as f64 / 1e6 };
+    let usage = wire::Usage::new(spend.tokens, spend.cost as f64 / 1e6);
     let reason = standings
         .reason(task)
         .map(|(kind, text)| build!(wire::Reason { kind: kind.as_str().to_owned(), text: text }));

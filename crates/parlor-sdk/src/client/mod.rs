@@ -2,7 +2,6 @@
 
 mod blobs;
 mod follow;
-mod keeping;
 mod operate;
 mod requests;
 mod sse;
@@ -18,7 +17,8 @@ pub(crate) use self::blobs::Chunks;
 pub use self::follow::{Follow, Update};
 pub use self::requests::{Retry, Submission};
 use self::transport::Transport;
-use crate::endpoint::{Endpoint, Locator};
+use crate::endpoint::Endpoint;
+use crate::locator::Locator;
 use crate::{Error, File, Message};
 
 /// A connection to a hub. Clones share it.

@@ -2,8 +2,8 @@
 
 use parlor_wire::frames::{BeginStep, Reply, Report, StepLookup, TurnRequest};
 use parlor_wire::{
-    Agent, Bulk, BulkResult, ConsoleLink, Event, Filter, Key, NewKey, Question, Reloaded,
-    RetryOptions, Stall, Submit, SubmitAnswer, Task, TaskPage,
+    Agent, AuditFilter, AuditPage, Bulk, BulkResult, ConsoleLink, Erase, Erased, Event, Filter,
+    Key, NewKey, Question, Reloaded, RetryOptions, Stall, Submit, SubmitAnswer, Task, TaskPage,
 };
 
 use super::Follow;
@@ -77,6 +77,14 @@ impl Client {
 
     pub async fn revoke_key(&self, name: &str) -> Result<Key, Error> {
         self.transport.post_once(&["keys", name, "revoke"], None::<&()>).await
+    }
+
+    pub async fn audit(&self, filter: &AuditFilter) -> Result<AuditPage, Error> {
+        self.transport.get(&["audit"], filter).await
+    }
+
+    pub async fn erase(&self, request: &Erase) -> Result<Erased, Error> {
+        self.transport.post_once(&["erasures"], Some(request)).await
     }
 
     pub async fn console_link(&self) -> Result<ConsoleLink, Error> {

@@ -9,7 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::endpoint::{Endpoint, Locator};
+use crate::endpoint::Endpoint;
+use crate::locator::Locator;
 use crate::{Error, lock};
 
 /// How long the hub may say nothing before the connection is taken for dead.

@@ -175,8 +175,13 @@ pub struct Child {
 
 impl Child {
     /// The child task's id.
-    pub fn id(&self) -> &str {
+    pub fn task(&self) -> &str {
         &self.id
+    }
+
+    /// The key that it was started under.
+    pub fn key(&self) -> &str {
+        &self.key
     }
 }
 
@@ -222,7 +227,7 @@ impl Outcome {
     }
 
     pub(crate) fn complaint(&self) -> String {
-        let why = self.message.as_ref().or(self.error.as_ref().map(|error| &error.message));
+        let why = self.error.as_ref().map(|error| &error.message).or(self.message.as_ref());
         let why = why.map_or(".".to_owned(), |why| format!(": {why}"));
         format!("The call to `{}` (task {}) ended as {}{why}", self.agent, self.task, self.state)
     }

@@ -14,7 +14,8 @@ use super::dial::{self, Socket};
 use super::roster::Roster;
 use super::turn::{Outgoing, Turn};
 use super::{Agent, Phase, handler, say};
-use crate::endpoint::{Endpoint, Locator};
+use crate::endpoint::Endpoint;
+use crate::locator::Locator;
 use crate::{Client, Error};
 
 const HANDSHAKE: Duration = Duration::from_secs(15);

@@ -29,7 +29,7 @@ pub(crate) use self::dial::Socket;
 pub use self::failure::Failure;
 use self::link::Link;
 pub use self::task::Task;
-use crate::endpoint::Locator;
+use crate::locator::Locator;
 use crate::{Boxed, Error, Message};
 
 /// How long the hub has to confirm that the last turns were given back.

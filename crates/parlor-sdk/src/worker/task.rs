@@ -49,6 +49,11 @@ impl Task {
         &self.0.frame.task
     }
 
+    /// The agent that it was sent to.
+    pub fn agent(&self) -> &str {
+        &self.0.frame.agent
+    }
+
     /// The id of its thread.
     pub fn thread(&self) -> &str {
         &self.0.frame.thread
@@ -187,7 +192,7 @@ impl Task {
 
     /// Counts spending against the budget. Past the budget, this is refused with the code `budget`.
     pub async fn usage(&self, tokens: u64, cost: f64) -> Result<(), Error> {
-        self.act(Report::Usage(Usage { tokens, cost })).await
+        self.act(Report::Usage(Usage::new(tokens, cost))).await
     }
 
     /// Takes a named lock, waiting in line if need be. It lasts until it is released or the task

@@ -10,12 +10,12 @@ use super::probe::Reach;
 #[command(after_help = "Examples:
   parlor chat summarizer
   parlor chat https://example.com/agents/facts/
-  parlor chat wss://example.com/nlip/ws --key \"$KEY\"")]
+  parlor chat wss://example.com/nlip/ws --api-key \"$KEY\"")]
 pub struct Chat {
     /// An agent on this board, or the URL of an A2A or NLIP agent
     #[arg(value_name = "AGENT_OR_URL")]
     pub target: String,
-    /// Go on with this thread, given by its id or a name of your own. Not for a URL
+    /// Continue a conversation: a thread's id, or a name of your own for one. Not for a URL
     #[arg(long, value_name = "ID")]
     pub thread: Option<String>,
     /// Save the files that come back in this folder. Nothing is overwritten

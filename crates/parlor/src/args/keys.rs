@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 
-use super::Format;
+use super::{Format, values};
 
 #[derive(Subcommand)]
 pub enum KeyCommand {
@@ -29,10 +29,10 @@ Examples:
 pub struct NewKey {
     /// Its holder's name on the board
     pub name: String,
-    /// It may call this agent. Repeat it for more
+    /// It may call this agent. May be repeated
     #[arg(long, value_name = "AGENT", value_delimiter = ',', group = "scope")]
     pub agent: Vec<String>,
-    /// It may serve this agent as a worker. Repeat it for more
+    /// It may serve this agent as a worker. May be repeated
     #[arg(long, value_name = "AGENT", value_delimiter = ',', group = "scope")]
     pub worker: Vec<String>,
     /// It is a person's, who may see and do everything
@@ -41,7 +41,7 @@ pub struct NewKey {
     /// It may read /metrics, and nothing else
     #[arg(long, group = "scope")]
     pub metrics: bool,
-    /// A duration such as 90d, or a time [default: never]
+    /// When it expires: a duration such as 90d, or an RFC 3339 time [default: never]
     #[arg(long, value_name = "WHEN")]
     pub expires: Option<String>,
     /// The most tasks that it may have open
@@ -54,14 +54,8 @@ pub struct NewKey {
     #[arg(long, value_name = "N")]
     pub daily_tokens: Option<u64>,
     /// The most that its tasks may cost in a day
-    #[arg(long, value_name = "AMOUNT", value_parser = amount)]
+    #[arg(long, value_name = "AMOUNT", value_parser = values::amount)]
     pub daily_cost: Option<f64>,
     #[command(flatten)]
     pub format: Format,
-}
-
-/// JSON would turn `nan` and `inf` into no limit at all.
-fn amount(text: &str) -> Result<f64, &'static str> {
-    let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite());
-    amount.ok_or("write an amount, such as 2.50")
 }

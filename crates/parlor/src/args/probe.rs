@@ -26,14 +26,14 @@ pub struct Probe {
 pub struct Reach {
     /// A key to send as `Authorization: Bearer KEY`
     #[arg(long, value_name = "KEY")]
-    key: Option<String>,
-    /// A header to send, such as 'X-API-Key: KEY'. Repeat it for each
+    api_key: Option<String>,
+    /// A header to send, such as 'X-API-Key: KEY'. May be repeated
     #[arg(long = "header", value_name = "HEADER")]
     headers: Vec<String>,
     /// A certificate authority to trust beside the system's, in PEM
     #[arg(long, value_name = "FILE")]
     ca: Option<PathBuf>,
-    /// A private host or network that the stranger may send Parlor on to. Repeat it for each
+    /// A private host or network that the stranger may send Parlor on to. May be repeated
     #[arg(long, value_name = "HOST")]
     allow_private: Vec<Allowed>,
 }
@@ -54,7 +54,7 @@ impl Reach {
                 .ok_or_else(|| Failure::usage("Write `--header` as 'NAME: VALUE'."))?;
             credentials.headers.append(name, value);
         }
-        if let Some(key) = &self.key {
+        if let Some(key) = &self.api_key {
             credentials = credentials.bearer(key).map_err(Failure::usage)?;
         }
         if let Some(path) = &self.ca {

@@ -1,12 +1,11 @@
 //! Reads the values of arguments, so that a bad one is a usage error.
 
-use std::time::Duration;
-
 use serde_json::Value;
 
 /// Prose may begin with a hyphen, as a list does, but a misspelt option must not pass for prose.
 pub fn text(given: &str) -> Result<String, &'static str> {
-    let name = given.strip_prefix("--").or(given.strip_prefix('-')).unwrap_or_default();
+    // Word processors turn `--` into a dash.
+    let name = given.strip_prefix("--").or(given.strip_prefix(['-', '–', '—'])).unwrap_or_default();
     let is_option = name.starts_with(|first: char| first.is_ascii_alphabetic())
         && !name.contains(char::is_whitespace);
     if is_option && !std::env::args_os().any(|arg| arg == "--") {
@@ -15,15 +14,12 @@ pub fn text(given: &str) -> Result<String, &'static str> {
     Ok(given.to_owned())
 }
 
-pub fn duration(given: &str) -> Result<Duration, &'static str> {
-    // To the parser `M` is a month, which nobody who types `5M` means.
-    humantime::parse_duration(&given.to_lowercase())
-        .map_err(|_| "give a number and a unit, such as 500ms, 30s, 5m, 2h or 1d")
-}
-
-pub fn cost(given: &str) -> Result<f64, &'static str> {
-    let amount = given.parse::<f64>().ok();
-    amount.filter(|amount| amount.is_finite() && *amount >= 0.0).ok_or("give a number such as 0.25")
+/// Of money. JSON would turn `nan` and `inf` into no amount at all.
+pub fn amount(given: &str) -> Result<f64, &'static str> {
+    let amount = given.trim().parse::<f64>().ok();
+    amount
+        .filter(|amount| amount.is_finite() && *amount >= 0.0)
+        .ok_or("write an amount, such as 2.50")
 }
 
 pub fn json(given: &str) -> Result<Value, String> {

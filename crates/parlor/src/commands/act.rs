@@ -4,7 +4,8 @@ use parlor_board::words::count;
 use parlor_sdk::Client;
 use parlor_wire::{Action, Bulk, RetryOptions, Task};
 
-use super::lists::{SCREENFUL, task_table};
+use super::board::task_table;
+use super::paging::SCREENFUL;
 use crate::args::{Filter, Format, Targets};
 use crate::exit::{Failure, Outcome, Status};
 use crate::ui::{Page, Stream, Tone, note, print_json};

@@ -4,39 +4,31 @@ use parlor_board::words::count;
 use parlor_sdk::Client;
 use parlor_wire::{AuditEntry, AuditFilter, Erased};
 
-use super::lists::{PAGE, SCREENFUL};
-use crate::args::keeping::{Audit, Erase};
-use crate::exit::{Failure, Outcome, Status};
+use super::paging::Newest;
+use crate::args::{Audit, Erase};
+use crate::exit::{Outcome, Status};
 use crate::ui::Column::{Cut, Whole};
 use crate::ui::Stream::Out;
 use crate::ui::{Line, Page, Table, Tone, note, print_json};
 
 pub async fn audit(Audit { actor, action, task, since, limit, format }: Audit) -> Outcome {
     let client = Client::new()?;
-    let by_default = if Out.is_terminal() && !format.json { SCREENFUL } else { usize::MAX };
-    let limit = limit.map_or(by_default, |limit| limit as usize);
-    let mut filter = AuditFilter { actor, action, task, since, ..AuditFilter::default() };
-    let mut entries = Vec::new();
-    while entries.len() < limit {
-        filter.limit = Some((limit - entries.len()).min(PAGE) as u32);
-        let page = client.audit(&filter).await.map_err(Failure::blame_input)?;
-        entries.extend(page.entries);
-        filter.cursor = page.next;
-        if filter.cursor.is_none() {
-            break;
-        }
-    }
+    let action = action.map(|action| action.to_lowercase());
+    let filter = AuditFilter { actor, action, task, since, ..AuditFilter::default() };
+    let page = async |size: u32, cursor: Option<String>| {
+        let filter = AuditFilter { limit: Some(size), cursor, ..filter.clone() };
+        client.audit(&filter).await.map(|page| (page.entries, page.next))
+    };
+    let newest = Newest::fetch(limit, format, page).await?;
+    let entries = &newest.rows;
 
     if format.json {
-        print_json(&entries)?;
+        print_json(entries)?;
     } else if entries.is_empty() {
         note(|page| page.say("The audit trail has nothing that fits."));
     } else {
-        Page::new(Out).table(table(&entries)).print()?;
-        if filter.cursor.is_some() {
-            let more = format!("These are the newest {}. Raise --limit for more.", entries.len());
-            note(|page| page.say(Tone::Faint.of(more)));
-        }
+        Page::new(Out).table(table(entries)).print()?;
+        newest.mention_the_rest();
     }
     Ok(Status::DONE)
 }

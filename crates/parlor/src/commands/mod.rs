@@ -1,16 +1,20 @@
-//! The commands that talk to a hub. All of them do it through the SDK's client.
+//! The commands that leave the hub's folder alone. Those that talk to a hub use the SDK's client.
 
 mod act;
+mod agents;
+mod board;
 mod chat;
 mod console;
 mod demo;
+mod describe;
 mod desk;
 mod follow;
+mod inbox;
 mod input;
 mod keeping;
 mod keys;
-mod lists;
 mod mcp_door;
+mod paging;
 mod probe;
 mod question;
 mod results;
@@ -27,6 +31,7 @@ use parlor_sdk::Client;
 use parlor_wire::{Action, RetryOptions};
 
 pub use self::demo::demo;
+pub use self::describe::{completions, schema};
 pub use self::desk::desk;
 pub use self::mcp_door::mcp_door;
 pub use self::probe::probe;
@@ -42,9 +47,9 @@ pub async fn operate(command: Command) -> Outcome {
         Command::Chat(args) => chat::chat(args).await,
         Command::Wait { task, delivery } => send::wait(&task, &delivery).await,
         Command::Answer { to, text, format } => question::answer(&to, text, format).await,
-        Command::Board { filter, limit, format } => lists::board(filter, limit, format).await,
-        Command::Inbox(format) => lists::inbox(format).await,
-        Command::Agents(format) => lists::agents(format).await,
+        Command::Board { filter, limit, format } => board::board(filter, limit, format).await,
+        Command::Inbox(format) => inbox::inbox(format).await,
+        Command::Agents(format) => agents::agents(format).await,
         Command::Show { task, format } => show::show(&task, format).await,
         Command::Why { task: Some(task), format } => why::task(&task, format).await,
         Command::Why { task: None, format } => why::board(format).await,

@@ -32,7 +32,7 @@ pub async fn script(command: Command) -> Outcome {
         Command::Hold { name, release: true } => Report::Release { name },
         Command::Sleep { key, duration } => Report::Sleep { key, ms: millis(duration) },
         Command::Usage { tokens, cost } => {
-            Report::Usage(Usage { tokens: tokens.unwrap_or(0), cost: cost.unwrap_or(0.0) })
+            Report::Usage(Usage::new(tokens.unwrap_or(0), cost.unwrap_or(0.0)))
         }
     };
     match client.turn_report(report).await? {

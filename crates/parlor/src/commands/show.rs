@@ -7,7 +7,8 @@ use parlor_sdk::Client;
 use parlor_wire::{Event, Fault, Question, State, Task};
 use serde::Serialize;
 
-use super::lists::{PAGE, latest};
+use super::board::latest;
+use super::paging::PAGE;
 use super::{question, results};
 use crate::args::Format;
 use crate::exit::{Failure, Outcome, Status};

@@ -9,12 +9,9 @@ use parlor_board::words::clip;
 use parlor_hub::{Authority, Limits, Proof};
 use parlor_net::tls::Acceptor;
 
+use super::keys::{Key, declare};
 use super::reader::{Read, Table};
 use super::{Config, Error, agents, auth, resolve, values};
-
-/// Its keys in `[server]`.
-pub(super) const KEYS: &[&str] =
-    &["tls", "api_listen", "origins", "proxies", "patience", "max_connections", "max_upload"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Access {
@@ -25,6 +22,44 @@ pub struct Access {
     pub proxies: Vec<IpNet>,
     pub limits: Limits,
     pub authorities: Vec<Authority>,
+}
+
+pub(super) fn server_keys() -> Vec<Key> {
+    let tls = declare! {
+        /// A PEM file with the certificate and its chain.
+        cert: Text => Required,
+        /// A PEM file with its private key.
+        key: Text => Required,
+    };
+    declare! {
+        /// Serves HTTPS.
+        tls: Keys(tls),
+        /// Moves the API, the console and `/metrics` to this address. `listen` keeps the doors.
+        api_listen: Text,
+        /// Other sites whose pages may call the doors and the API.
+        origins: Texts,
+        /// Addresses or ranges whose `X-Forwarded-For` is believed.
+        proxies: Texts,
+        /// How long a connection may stall before it is closed.
+        patience: Span => "75s",
+        /// Open connections, on each listener.
+        max_connections: Whole(1..=1_000_000_000) => 50_000,
+        /// The largest uploaded file.
+        max_upload: Size => "4GiB",
+    }
+}
+
+pub(super) fn caller_keys() -> Vec<Key> {
+    declare! {
+        /// Requests in a minute, on each node.
+        rate: Whole(1..=1_000_000_000) => 30_000,
+        /// Open streams, WebSockets and requests that wait for a task, on each node.
+        streams: Whole(1..=1_000_000_000) => 1_000,
+        /// Tasks that it started and that have not ended.
+        open_tasks: Whole(1..=u64::MAX) => 10_000,
+        /// What it may spend in a day, in UTC.
+        daily: Keys(agents::daily_keys()),
+    }
 }
 
 impl Config {
@@ -66,7 +101,6 @@ fn tls(server: &Table<'_>, authorities: &[Authority]) -> Read<Acceptor> {
         return Ok(None);
     }
     let table = server.table("tls")?;
-    table.only(&["cert", "key"])?;
     let path = |key: &str| {
         let path = table.text(key)?.ok_or_else(|| table.missing(key, &format!("\"{key}.pem\"")))?;
         Ok::<_, Error>(table.source.folder.join(path))
@@ -95,22 +129,20 @@ fn range(text: &str) -> Result<IpNet, String> {
 }
 
 fn limits(server: &Table<'_>, callers: &Table<'_>) -> Result<Limits, Error> {
-    callers.only(&["rate", "streams", "open_tasks", "daily"])?;
     let usual = Limits::default();
-    let some = |table: &Table<'_>, key| table.number(key, 1..=1_000_000_000);
     Ok(Limits {
-        connections: some(server, "max_connections")?.map_or(usual.connections, |it| it as usize),
+        connections: server.number("max_connections")?.map_or(usual.connections, |it| it as usize),
         patience: server.duration("patience", Duration::from_secs(1))?.unwrap_or(usual.patience),
-        upload: server.parsed("max_upload", values::size)?.unwrap_or(usual.upload),
-        rate: some(callers, "rate")?.map_or(usual.rate, |rate| rate as u32),
-        streams: some(callers, "streams")?.map_or(usual.streams, |streams| streams as u32),
+        upload: server.size("max_upload")?.unwrap_or(usual.upload),
+        rate: callers.number("rate")?.map_or(usual.rate, |rate| rate as u32),
+        streams: callers.number("streams")?.map_or(usual.streams, |streams| streams as u32),
         allowance: allowance(callers)?.or(&usual.allowance),
     })
 }
 
 pub(super) fn allowance(table: &Table<'_>) -> Result<Allowance, Error> {
     Ok(Allowance {
-        open_tasks: table.number("open_tasks", 1..=u64::MAX)?,
+        open_tasks: table.number("open_tasks")?,
         daily: agents::daily(&table.table("daily")?)?,
     })
 }

@@ -7,11 +7,45 @@ use std::time::Duration;
 use parlor_agents::{Kind, Stranger};
 use parlor_amtp::{Address, Correspondent, Peer, Post};
 
+use super::keys::{Key, declare};
 use super::reader::Table;
 use super::{Error, remote, values};
 
-pub(super) const KEYS: &[&str] = &["address", "reply", "patience"];
 const WEEK: Duration = Duration::from_secs(7 * 86_400);
+
+pub(super) fn agent_keys() -> Vec<Key> {
+    declare! {
+        /// Such as `facts@vendor.example`.
+        address: Text => Required,
+        /// Wait for a reply. Otherwise the task completes once the mail is delivered.
+        reply: Flag => true,
+        /// How long to try each delivery, and then to wait for each reply.
+        patience: Span => "7d",
+    }
+}
+
+pub(super) fn server_keys() -> Vec<Key> {
+    declare! {
+        /// What follows the `@` in agents' mail addresses. By default, the host of `public_url`.
+        domain: Text,
+        /// A name server's address, for finding mail gateways. By default, the system's.
+        dns: Text,
+    }
+}
+
+pub(super) fn peer_keys() -> Vec<Key> {
+    declare! {
+        /// What follows the `@` in its addresses.
+        domain: Text => Required,
+        /// The only caller that may send from that domain. By default, the table's name.
+        caller: Text,
+        /// Takes that domain's mail on trust, for agents that are `anonymous` too.
+        anonymous: Flag => false,
+        /// Its gateway, without `/v1/messages`. By default it is found in DNS.
+        url: Text,
+        ..remote::credential_keys(),
+    }
+}
 
 pub(super) fn agent(table: &Table<'_>, _: &Table<'_>) -> Result<Kind, Error> {
     let address = table.parsed("address", str::parse)?;
@@ -56,7 +90,6 @@ fn name_server(text: &str) -> Result<SocketAddr, String> {
 }
 
 fn peer(name: String, table: &Table<'_>, top: &Table<'_>) -> Result<Peer, Error> {
-    table.only(&[remote::KEYS, &["domain", "caller", "anonymous"]].concat())?;
     let domain = table.parsed("domain", parlor_amtp::domain)?;
     let caller = match (table.flag("anonymous")?, table.text("caller")?) {
         (Some(true), Some(_)) => {

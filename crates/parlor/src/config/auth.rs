@@ -6,18 +6,60 @@ use parlor_hub::{Authority, Issuer, Proof};
 use parlor_net::outbound::Certificates;
 use parlor_net::tls::ClientCa;
 
+use super::keys::{Key, Spec, declare};
 use super::reader::Table;
 use super::{Error, access, values};
 
-const COMMON: &[&str] = &["kind", "agents", "subjects", "open_tasks", "daily"];
-
-type ReadProof = fn(&Table<'_>, &Table<'_>) -> Result<Proof, Error>;
-
-const KINDS: [(&str, &[&str], ReadProof); 3] = [
-    ("oidc", &["issuer", "audience", "scopes", "jwks_url", "ca"], token),
-    ("mtls", &["ca"], certificate),
-    ("proxy", &["header"], header),
+/// Their readers are given `[server]`.
+pub(super) const KINDS: &[Spec<Proof>] = &[
+    Spec { name: "oidc", about: "Tokens from an OpenID issuer.", keys: token_keys, read: token },
+    Spec { name: "mtls", about: "Client certificates.", keys: certificate_keys, read: certificate },
+    Spec { name: "proxy", about: "A name that a proxy gives.", keys: header_keys, read: header },
 ];
+
+pub(super) fn keys() -> Vec<Key> {
+    declare! {
+        /// How a caller proves who it is.
+        kind: Choice("kind", KINDS.iter().map(|kind| kind.name).collect()) => Required,
+        /// Whom its subjects may call. By default, every agent that has a door.
+        agents: Texts,
+        /// The only subjects to let in. By default, any.
+        subjects: Texts,
+        /// Tasks that each subject may have open. By default, as in `[callers]`.
+        open_tasks: Whole(1..=u64::MAX),
+        /// What each subject may spend in a day, in UTC. By default, as in `[callers]`.
+        daily: Keys(super::agents::daily_keys()),
+    }
+}
+
+fn token_keys() -> Vec<Key> {
+    declare! {
+        /// Exactly as in a token's `iss`. It must be `https`, except on loopback.
+        issuer: Text => Required,
+        /// What a token's `aud` must include.
+        audience: Text => Required,
+        /// What its `scope` or `scp` must all include.
+        scopes: Texts,
+        /// Where the issuer's keys are. By default it is discovered.
+        jwks_url: Text,
+        /// A PEM file, for an issuer with a private CA.
+        ca: Text,
+    }
+}
+
+fn certificate_keys() -> Vec<Key> {
+    declare! {
+        /// A PEM file with the authority that signs callers' certificates.
+        ca: Text => Required,
+    }
+}
+
+fn header_keys() -> Vec<Key> {
+    declare! {
+        /// The header that holds the caller's name. It is believed only from `proxies`.
+        header: Text => Required,
+    }
+}
 
 pub(super) fn read(
     name: &str,
@@ -25,12 +67,9 @@ pub(super) fn read(
     server: &Table<'_>,
     agents: &[&str],
 ) -> Result<Authority, Error> {
-    let given = table.parsed("kind", |it| values::one_of("kind", it, &KINDS.map(|it| it.0)))?;
-    let (_, keys, proof) = KINDS
-        .into_iter()
-        .find(|(kind, ..)| given.as_deref() == Some(kind))
-        .ok_or_else(|| table.missing("kind", "\"oidc\""))?;
-    table.only(&[COMMON, keys].concat())?;
+    let given = table.text("kind")?;
+    let spec = KINDS.iter().find(|kind| given.as_deref() == Some(kind.name));
+    let spec = spec.ok_or_else(|| table.missing("kind", "\"oidc\""))?;
     let agents = table.list("agents", |agent| values::one_of("agent", agent, agents))?;
     if agents.as_ref().is_some_and(Vec::is_empty) {
         let message = "`agents` must name one; leave it out for every agent that has a door";
@@ -38,7 +77,7 @@ pub(super) fn read(
     }
     Ok(Authority {
         name: name.to_owned(),
-        proof: proof(table, server)?,
+        proof: (spec.read)(table, server)?,
         agents: agents.unwrap_or_default(),
         subjects: table.texts("subjects")?,
         allowance: access::allowance(table)?,
@@ -48,10 +87,7 @@ pub(super) fn read(
 fn token(table: &Table<'_>, _: &Table<'_>) -> Result<Proof, Error> {
     let name = table.parsed("issuer", |text| Issuer::secure_url(text).map(|_| text.to_owned()))?;
     let audience = table.text("audience")?.filter(|audience| !audience.is_empty());
-    let ca = |path: &str| {
-        let pem = std::fs::read(table.source.folder.join(path));
-        Certificates::from_pem(&pem.map_err(|why| format!("{path} cannot be read: {why}"))?)
-    };
+    let ca = values::file(table, Certificates::from_pem);
     Ok(Proof::Token(Issuer {
         name: name.ok_or_else(|| table.missing("issuer", "\"https://login.example.com\""))?,
         audience: audience.ok_or_else(|| table.missing("audience", "\"https://example.com\""))?,

@@ -8,22 +8,46 @@ use parlor_board::words::suggest;
 use parlor_wire::{Content, Part};
 use serde_json::Value;
 
+use super::keys::{Key, declare};
 use super::reader::{Read, Table};
 use super::{Error, models, tools, values};
 
-pub(super) const KEYS: &[&str] = &[
-    "model",
-    "fallback",
-    "prompt",
-    "prompt_file",
-    "documents",
-    "tools",
-    "builtins",
-    "approve",
-    "answers",
-    "output_schema",
-];
 const LARGEST_FILE: usize = 4 << 20;
+
+pub(super) fn keys() -> Vec<Key> {
+    let served = declare! {
+        /// One of the agent's `tools`.
+        server: Text => Required,
+        /// One of its resources. Give this or `prompt`.
+        uri: Text,
+        /// One of its prompts.
+        prompt: Text,
+        /// The arguments of that prompt.
+        arguments: Map,
+    };
+    declare! {
+        /// The name of a `[models.NAME]` table.
+        model: Text => Required,
+        /// Another, which is asked when the first gives no reply.
+        fallback: Text,
+        /// The system prompt.
+        prompt: Text,
+        /// A file with the system prompt. It comes before `prompt`.
+        prompt_file: Text,
+        /// What the model reads before each task: paths of files, or tables for an MCP server's.
+        documents: TextsOrKeys(served),
+        /// Names of `[tools.NAME]` tables.
+        tools: Texts,
+        /// Parlor's own tools that it gets. By default, all.
+        builtins: Choices("built-in tool", BUILTINS.into()),
+        /// Patterns for the calls that a person must approve, such as `files.write_*`.
+        approve: Texts,
+        /// Those of `calls` whose questions come to the model first.
+        answers: Texts,
+        /// A JSON Schema for the result, or the path of a file that holds one.
+        output_schema: JsonOrPath,
+    }
+}
 
 pub(super) fn read(table: &Table<'_>, top: &Table<'_>) -> Result<Kind, Error> {
     let model = models::named(table, "model", top)?;
@@ -32,8 +56,7 @@ pub(super) fn read(table: &Table<'_>, top: &Table<'_>) -> Result<Kind, Error> {
     let servers: Vec<&str> = tools.iter().map(|server| server.name.as_str()).collect();
     let calls = table.texts("calls")?.unwrap_or_default();
     let calls: Vec<&str> = calls.iter().map(String::as_str).collect();
-    let builtins =
-        table.list("builtins", |name| values::one_of("built-in tool", name, BUILTINS))?;
+    let builtins = table.texts("builtins")?;
     let answers = table.list("answers", |name| values::one_of("agent in `calls`", name, &calls))?;
     let approve = table.list("approve", |pattern| guard(pattern, &servers, &calls))?;
     Ok(Kind::Llm(Box::new(Llm {
@@ -88,7 +111,6 @@ fn prompt(table: &Table<'_>) -> Result<String, Error> {
 
 fn documents(agent: &Table<'_>, servers: &[&str]) -> Result<Vec<Document>, Error> {
     let served = |table: &Table<'_>| {
-        table.only(&["server", "uri", "prompt", "arguments"])?;
         let server =
             table.parsed("server", |name| values::one_of("server in `tools`", name, servers))?;
         let server = server.ok_or_else(|| table.missing("server", "\"wiki\""))?;

@@ -6,6 +6,7 @@ mod acp;
 mod agents;
 mod amtp;
 mod auth;
+mod keys;
 mod kinds;
 mod llm;
 mod models;
@@ -14,21 +15,26 @@ mod nlip;
 mod notifiers;
 mod reader;
 mod remote;
+mod schedules;
+mod schema;
 mod server;
 mod source;
 mod tools;
 mod values;
 mod variables;
+mod vet;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use parlor_agents::{Kind, Program, ToolServer};
 use parlor_board::{NoticePolicy, Policy};
-use parlor_hub::{Role, Schedule, Settings, Timing};
+use parlor_hub::{Role, Schedule, Settings};
 
+use keys::{Key, Spec, declare};
 pub use notifiers::{Format, Target};
 use reader::Table;
+pub use schema::schema;
 pub use server::{Server, resolve};
 pub use source::Error;
 use source::Source;
@@ -60,6 +66,33 @@ pub struct Agent {
     pub kind: Kind,
 }
 
+fn keys() -> Vec<Key> {
+    declare! {
+        /// The hub itself.
+        server: Keys(server::keys()),
+        /// The agents. There must be at least one.
+        agents: Kinds(agents::keys(), kinds::KINDS.iter().map(Spec::variant).collect()),
+        /// Models at OpenAI-compatible endpoints, for `llm` agents.
+        models: Named(models::keys()),
+        /// MCP servers, whose tools, prompts and resources `llm` agents may use.
+        tools: Named(tools::keys()),
+        /// Tasks that start by the clock.
+        schedules: Named(schedules::keys()),
+        /// Where to tell people of questions, failures and stalls.
+        notify: Named(notifiers::keys()),
+        /// Credentials for callers, other than Parlor's own keys.
+        auth: Kinds(auth::keys(), auth::KINDS.iter().map(Spec::variant).collect()),
+        /// Limits for each caller that is not an operator.
+        callers: Keys(access::caller_keys()),
+        /// Other domains with which AMTP mail is exchanged.
+        peers: Named(amtp::peer_keys()),
+        /// The hub's log, which goes to stderr.
+        log: Keys(monitoring::log_keys()),
+        /// Where OpenTelemetry traces go.
+        traces: Keys(monitoring::trace_keys()),
+    }
+}
+
 impl Config {
     /// `given`, or else the nearest file upwards from the working folder.
     pub fn find(given: Option<&Path>) -> Result<PathBuf, Error> {
@@ -79,19 +112,7 @@ impl Config {
         let source = Source::read(path)?;
         let document = source.parse()?;
         let top = Table::top(&source, &document);
-        top.only(&[
-            "server",
-            "auth",
-            "callers",
-            "log",
-            "traces",
-            "agents",
-            "models",
-            "tools",
-            "peers",
-            "schedules",
-            "notify",
-        ])?;
+        vet::vet(&top, &keys())?;
 
         let tables = top.named_tables("agents")?;
         let names: Vec<&str> = tables.iter().map(|(name, _)| name.as_str()).collect();
@@ -104,10 +125,9 @@ impl Config {
             return Err(Error(message));
         }
         let mut settings = Settings::default();
-        settings.insert(amtp::post(&top)?);
-        if let Some(domain) = top.table("server")?.parsed("domain", parlor_amtp::domain)? {
-            settings.insert(parlor_console::MailDomain(domain));
-        }
+        let post = amtp::post(&top)?;
+        settings.insert(parlor_console::MailDomain(post.domain.clone()));
+        settings.insert(post);
         Ok(Self {
             server: server::read(&top, &agents)?,
             access: access::read(&top, &names)?,
@@ -115,7 +135,9 @@ impl Config {
             traces: monitoring::traces(&top)?,
             models: models::all(&top)?,
             tools: tools::all(&top)?,
-            schedules: each(&top.named_tables("schedules")?, |_, table| schedule(table, &names))?,
+            schedules: each(&top.named_tables("schedules")?, |_, table| {
+                schedules::read(table, &names)
+            })?,
             notifiers: each(&top.named_tables("notify")?, |_, table| notifiers::read(table, &top))?,
             settings,
             agents,
@@ -148,18 +170,4 @@ fn each<'a, T>(
     read: impl Fn(&str, &Table<'a>) -> Result<T, Error>,
 ) -> Result<BTreeMap<String, T>, Error> {
     tables.iter().map(|(name, table)| Ok((name.clone(), read(name, table)?))).collect()
-}
-
-fn schedule(table: &Table<'_>, agents: &[&str]) -> Result<Schedule, Error> {
-    table.only(&["agent", "text", "cron", "zone", "overlap"])?;
-    let zone = table.parsed("zone", |zone| Timing::check_zone(zone).map(|_| zone.to_owned()))?;
-    let timing =
-        table.parsed("cron", |line| Timing::new(line, zone.as_deref().unwrap_or("UTC")))?;
-    let agent = table.parsed("agent", |name| values::one_of("agent", name, agents))?;
-    Ok(Schedule {
-        timing: timing.ok_or_else(|| table.missing("cron", "\"0 9 * * mon-fri\""))?,
-        agent: agent.ok_or_else(|| table.missing("agent", &format!("\"{}\"", agents[0])))?,
-        text: table.text("text")?.unwrap_or_default(),
-        overlap: table.flag("overlap")?.unwrap_or(false),
-    })
 }

@@ -5,15 +5,46 @@ use std::time::Duration;
 use parlor_openai::caller::{Api, Medium, Model, Price};
 use serde_json::Value;
 
+use super::keys::{Key, declare};
 use super::reader::{Read, Table};
 use super::{Error, remote, values};
 
-const KEYS: &[&str] =
-    &["model", "api", "context", "accepts", "price", "parameters", "echo_reasoning", "timeout"];
 /// The fields of a request that Parlor fills in.
 const OURS: &[&str] = &["model", "messages", "input", "instructions", "tools"];
 /// A model on a small machine may read a long prompt for minutes before its first token.
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
+
+pub(super) fn keys() -> Vec<Key> {
+    let price = declare! {
+        /// For what it reads.
+        input: Amount => 0,
+        /// For what it reads from its cache. By default, as `input`.
+        cached: Amount,
+        /// For what it writes.
+        output: Amount => 0,
+    };
+    declare! {
+        /// The API's base, which usually ends in `/v1`.
+        url: Text => Required,
+        /// What the endpoint calls the model.
+        model: Text => Required,
+        /// Chat Completions, or Responses.
+        api: Choice("API", vec!["chat", "responses"]) => "chat",
+        /// Tokens that a request and its reply may have together.
+        context: Whole(256..=1_000_000_000),
+        /// What it takes besides text.
+        accepts: Choices("medium", vec!["image", "audio", "pdf"]),
+        /// What a million tokens cost.
+        price: Keys(price),
+        /// More fields for each request, such as `temperature`.
+        parameters: Json,
+        /// Sends a reply's reasoning back in later rounds, to the model that wrote it.
+        echo_reasoning: Flag => true,
+        /// The longest that it may be silent.
+        timeout: Span => "10m",
+        ..remote::credential_keys(),
+    }
+}
 
 pub(super) fn all(top: &Table<'_>) -> Result<Vec<Model>, Error> {
     top.named_tables("models")?.iter().map(|(name, table)| model(name, table, top)).collect()
@@ -34,7 +65,6 @@ pub(super) fn named(agent: &Table<'_>, key: &str, top: &Table<'_>) -> Read<Model
 }
 
 fn model(name: &str, table: &Table<'_>, top: &Table<'_>) -> Result<Model, Error> {
-    table.only(&[KEYS, remote::KEYS].concat())?;
     let remote = remote::read(table, top, remote::WEB)?;
     let path = remote.url().path().trim_end_matches('/');
     if let Some(end) = ["/chat/completions", "/responses"].iter().find(|end| path.ends_with(**end))
@@ -42,9 +72,9 @@ fn model(name: &str, table: &Table<'_>, top: &Table<'_>) -> Result<Model, Error>
         return Err(table.error("url", &format!("Leave `{end}` off the URL; Parlor adds it")));
     }
     let id = table.text("model")?.filter(|id| !id.trim().is_empty());
-    let api = table.parsed("api", |api| values::one_of("API", api, &["chat", "responses"]))?;
+    let api = table.text("api")?;
     let accepts = table.list("accepts", |medium| {
-        Ok(match values::one_of("medium", medium, &["image", "audio", "pdf"])?.as_str() {
+        Ok(match medium {
             "image" => Medium::Image,
             "audio" => Medium::Audio,
             _ => Medium::Pdf,
@@ -61,7 +91,7 @@ fn model(name: &str, table: &Table<'_>, top: &Table<'_>) -> Result<Model, Error>
         id: id.ok_or_else(|| table.missing("model", "\"qwen3\""))?,
         remote,
         api: if api.as_deref() == Some("responses") { Api::Responses } else { Api::Chat },
-        context: table.number("context", 256..=1_000_000_000)?,
+        context: table.number("context")?,
         accepts: accepts.unwrap_or_default(),
         price: price(&table.table("price")?)?,
         parameters,
@@ -71,7 +101,6 @@ fn model(name: &str, table: &Table<'_>, top: &Table<'_>) -> Result<Model, Error>
 }
 
 fn price(table: &Table<'_>) -> Result<Price, Error> {
-    table.only(&["input", "cached", "output"])?;
     let input = table.cost("input")?.unwrap_or(0);
     let cached = table.cost("cached")?.unwrap_or(input);
     Ok(Price { input, cached, output: table.cost("output")?.unwrap_or(0) })

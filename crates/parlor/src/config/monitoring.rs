@@ -4,15 +4,35 @@ use parlor_hub::Traces;
 use parlor_telemetry::logs;
 use tracing::Level;
 
+use super::keys::{Key, declare};
 use super::reader::{Read, Table};
-use super::{Error, remote, values};
+use super::{Error, remote};
+
+pub(super) fn log_keys() -> Vec<Key> {
+    declare! {
+        /// Lines for people, or one JSON object to a line.
+        format: Choice("format", vec!["text", "json"]) => "text",
+        /// The least that is worth a line.
+        level: Choice("level", vec!["error", "warn", "info", "debug"]) => "info",
+    }
+}
+
+pub(super) fn trace_keys() -> Vec<Key> {
+    declare! {
+        /// A collector that takes OTLP over HTTP. `/v1/traces` is added unless it ends in
+        /// `/traces`.
+        url: Text => Required,
+        /// The `service.name` of every span.
+        service: Text => "parlor",
+        /// Also send what went into and came out of each call, and the text of errors.
+        content: Flag => false,
+        ..remote::credential_keys(),
+    }
+}
 
 pub(super) fn log(top: &Table<'_>) -> Result<logs::Settings, Error> {
     let table = top.table("log")?;
-    table.only(&["format", "level"])?;
-    let format = table.parsed("format", |it| values::one_of("format", it, &["text", "json"]))?;
-    let levels = ["error", "warn", "info", "debug"];
-    let level = table.parsed("level", |level| values::one_of("level", level, &levels))?;
+    let (format, level) = (table.text("format")?, table.text("level")?);
     Ok(logs::Settings {
         is_json: format.is_some_and(|format| format == "json"),
         level: level.and_then(|level| level.parse().ok()).unwrap_or(Level::INFO),
@@ -24,7 +44,6 @@ pub(super) fn traces(top: &Table<'_>) -> Read<Traces> {
         return Ok(None);
     }
     let table = top.table("traces")?;
-    table.only(&[remote::KEYS, &["service", "content"]].concat())?;
     Ok(Some(Traces {
         collector: remote::read(&table, top, remote::WEB)?,
         service: table.text("service")?.unwrap_or("parlor".to_owned()),

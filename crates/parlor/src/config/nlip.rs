@@ -4,8 +4,17 @@ use std::net::SocketAddr;
 
 use parlor_agents::{Kind, Stranger};
 
+use super::keys::{Key, declare};
 use super::reader::{Read, Table};
 use super::{Error, remote, resolve};
+
+pub(super) fn keys() -> Vec<Key> {
+    declare! {
+        /// The agent's address, over HTTP, WebSocket or AMQP.
+        url: Text => Required,
+        ..remote::credential_keys(),
+    }
+}
 
 pub(super) fn agent(table: &Table<'_>, top: &Table<'_>) -> Result<Kind, Error> {
     let remote = remote::read(table, top, parlor_nlip::SCHEMES)?;

@@ -6,6 +6,7 @@ use parlor_agents::Program;
 use parlor_board::{NoticeKind, NoticePolicy};
 use parlor_net::outbound::Remote;
 
+use super::keys::{Key, declare};
 use super::reader::Table;
 use super::{Error, remote, values};
 
@@ -30,34 +31,47 @@ pub enum Format {
     Slack,
 }
 
-fn named<T: Copy>(what: &str, given: &str, known: [(&str, T); 3]) -> Result<T, String> {
-    let found = known.iter().find(|(name, _)| *name == given).map(|(_, value)| *value);
-    found.ok_or_else(|| {
-        values::one_of(what, given, &known.map(|(name, _)| name)).err().unwrap_or_default()
-    })
+pub(super) fn keys() -> Vec<Key> {
+    declare! {
+        /// What to tell of. By default, all three.
+        on: Choices("kind of notice", KINDS.map(|(name, _)| name).into()),
+        /// Notices that come within this time of each other go out as one message.
+        group: Span => "5s",
+        /// A webhook. Give this or `command`.
+        url: Text,
+        /// The webhook's body.
+        format: Choice("format", FORMATS.map(|(name, _)| name).into()) => "json",
+        /// A program, which gets the JSON on stdin and the text in `PARLOR_TEXT`.
+        command: Texts,
+        ..values::env_key(),
+        ..remote::credential_keys(),
+    }
+}
+
+fn named<T: Copy>(given: &str, known: [(&str, T); 3]) -> Option<T> {
+    known.iter().find(|(name, _)| *name == given).map(|(_, value)| *value)
 }
 
 pub(super) fn read(table: &Table<'_>, top: &Table<'_>) -> Result<(NoticePolicy, Target), Error> {
-    let own = match (table.has("url"), table.has("command")) {
-        (true, true) => {
-            return Err(table.error("command", "A notifier has a `url` or a `command`, not both"));
-        }
-        (true, false) => [remote::KEYS, &["format"]].concat(),
-        (false, true) => vec!["command", "env"],
-        (false, false) => [remote::KEYS, &["format", "command", "env"]].concat(),
-    };
-    table.only(&[&own[..], &["on", "group"]].concat())?;
+    if table.has("url") && table.has("command") {
+        return Err(table.error("command", "A notifier has a `url` or a `command`, not both"));
+    }
     let policy = NoticePolicy {
-        on: table
-            .list("on", |kind| named("kind of notice", kind, KINDS))?
-            .unwrap_or(KINDS.map(|(_, kind)| kind).into()),
+        on: match table.texts("on")? {
+            Some(given) => given.iter().filter_map(|kind| named(kind, KINDS)).collect(),
+            None => KINDS.map(|(_, kind)| kind).into(),
+        },
         group: table.duration("group", Duration::ZERO)?.unwrap_or(Duration::from_secs(5)),
     };
     if let Some(program) = values::program(table)? {
+        remote::expect_none(table)?;
+        if table.has("format") {
+            return Err(table.error("format", "`format` is for a `url`; a `command` gets JSON"));
+        }
         return Ok((policy, Target::Command(program)));
     }
     let remote = remote::read(table, top, remote::WEB)?;
     let format =
-        table.parsed("format", |format| named("format", format, FORMATS))?.unwrap_or(Format::Json);
+        table.text("format")?.and_then(|format| named(&format, FORMATS)).unwrap_or(Format::Json);
     Ok((policy, Target::Webhook { remote, format }))
 }

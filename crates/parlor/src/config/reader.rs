@@ -46,7 +46,6 @@ impl<'a> Table<'a> {
         self.get(key).is_some()
     }
 
-    /// Call it first, so that a misspelt key is reported as that and not as a missing one.
     pub fn only(&self, known: &[&str]) -> Result<(), Error> {
         let unknown = self
             .entries()
@@ -221,7 +220,12 @@ impl<'a> Table<'a> {
         self.get(key).map(flag).transpose()
     }
 
-    pub fn number(&self, key: &str, range: RangeInclusive<u64>) -> Read<u64> {
+    /// It is within the range that its key declares.
+    pub fn number(&self, key: &str) -> Read<u64> {
+        self.number_within(key, 0..=u64::MAX)
+    }
+
+    pub fn number_within(&self, key: &str, range: RangeInclusive<u64>) -> Read<u64> {
         let number = |value: &Value<'_>| {
             let whole = value
                 .get_ref()
@@ -255,14 +259,20 @@ impl<'a> Table<'a> {
         self.get(key).map(cost).transpose()
     }
 
+    /// A bare number is the usual slip where a unit is needed.
+    fn expect_unit(&self, key: &str, what: &str, example: &str) -> Result<(), Error> {
+        let wanted = format!("a {what} with its unit, in quotes, such as \"{example}\"");
+        let bare = self.get(key).filter(|value| !value.get_ref().is_str());
+        bare.map_or(Ok(()), |value| Err(self.mistyped(key, value, &wanted)))
+    }
+
+    pub fn size(&self, key: &str) -> Read<usize> {
+        self.expect_unit(key, "size", "16MiB")?;
+        self.parsed(key, super::values::size)
+    }
+
     pub fn duration(&self, key: &str, least: Duration) -> Read<Duration> {
-        if let Some(value) = self.get(key).filter(|value| !value.get_ref().is_str()) {
-            return Err(self.mistyped(
-                key,
-                value,
-                "a duration with its unit, in quotes, such as \"30s\"",
-            ));
-        }
+        self.expect_unit(key, "duration", "30s")?;
         self.parsed(key, |text| match parlor_hub::time::duration(text)? {
             duration if duration < least => {
                 Err(format!("`{key}` must be at least {}", humantime::format_duration(least)))

@@ -4,17 +4,48 @@ use parlor_net::outbound::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderV
 use parlor_net::outbound::{Certificates, Credentials, Guard, Identity, OAuth, Remote};
 use url::Url;
 
+use super::keys::{Key, declare};
 use super::reader::{Read, Table};
 use super::{Error, values};
 
-pub(super) const KEYS: &[&str] = &["url", "api_key", "api_key_header", "headers", "oauth", "tls"];
 pub(super) const WEB: &[&str] = &["https", "http"];
 
-pub(super) fn read(table: &Table<'_>, top: &Table<'_>, schemes: &[&str]) -> Result<Remote, Error> {
-    optional(table, top, schemes)?.ok_or_else(|| missing_url(table))
+pub(super) fn credential_keys() -> Vec<Key> {
+    let oauth = declare! {
+        /// Where tokens come from.
+        token_url: Text => Required,
+        /// Who Parlor is there.
+        client_id: Text => Required,
+        /// Its secret.
+        client_secret: Text,
+        /// The scopes to ask for, with spaces between.
+        scope: Text,
+        /// The audience to ask for.
+        audience: Text,
+    };
+    let tls = declare! {
+        /// A PEM file of authorities to trust beside the system's.
+        ca: Text,
+        /// A PEM file with a client certificate.
+        cert: Text,
+        /// A PEM file with that certificate's private key.
+        key: Text,
+    };
+    declare! {
+        /// Sent as `Authorization: Bearer KEY`. An empty one is not sent.
+        api_key: Text,
+        /// Sends `api_key` as it is in this header instead, such as `X-API-Key`.
+        api_key_header: Text,
+        /// Fixed headers.
+        headers: Map,
+        /// OAuth 2 client credentials.
+        oauth: Keys(oauth),
+        /// Certificates for calling out.
+        tls: Keys(tls),
+    }
 }
 
-pub(super) fn optional(table: &Table<'_>, top: &Table<'_>, schemes: &[&str]) -> Read<Remote> {
+pub(super) fn read(table: &Table<'_>, top: &Table<'_>, schemes: &[&str]) -> Result<Remote, Error> {
     // The message leaves the URL out, since it may hold a secret.
     let url = table.parsed("url", |text| {
         let url = Url::parse(text.trim()).ok();
@@ -22,15 +53,18 @@ pub(super) fn optional(table: &Table<'_>, top: &Table<'_>, schemes: &[&str]) -> 
             format!("This must be a URL that begins with {}://", schemes.join(":// or "))
         })
     })?;
-    match url {
-        Some(url) => Ok(Some(Remote::new(url, credentials(table)?, guard(top)?))),
-        None if KEYS.iter().any(|key| table.has(key)) => Err(missing_url(table)),
-        None => Ok(None),
-    }
+    let url = url.ok_or_else(|| table.missing("url", "\"https://example.com/\""))?;
+    Ok(Remote::new(url, credentials(table)?, guard(top)?))
 }
 
-fn missing_url(table: &Table<'_>) -> Error {
-    table.missing("url", "\"https://example.com/\"")
+/// For a table that has `command` in place of `url`.
+pub(super) fn expect_none(table: &Table<'_>) -> Result<(), Error> {
+    let mut names = ["url"].into_iter().chain(credential_keys().into_iter().map(|key| key.name));
+    names.find(|name| table.has(name)).map_or(Ok(()), |name| {
+        let words =
+            format!("`{name}` cannot go with `command`; give a program its secrets in `env`");
+        Err(table.error(name, &words))
+    })
 }
 
 pub(super) fn guard(top: &Table<'_>) -> Result<Guard, Error> {
@@ -45,24 +79,16 @@ pub(super) fn credentials(table: &Table<'_>) -> Result<Credentials, Error> {
         return Err(table.error("oauth", message));
     }
     let tls = table.table("tls")?;
-    tls.only(&["ca", "cert", "key"])?;
-    let ca = file(&tls, "ca", Certificates::from_pem)?.unwrap_or_default();
-    let identity = match file(&tls, "cert", Certificates::from_pem)? {
+    let ca = tls.parsed("ca", values::file(&tls, Certificates::from_pem))?.unwrap_or_default();
+    let identity = match tls.parsed("cert", values::file(&tls, Certificates::from_pem))? {
         Some(chain) => Some(
-            file(&tls, "key", |key| Identity::new(chain.clone(), key))?
+            tls.parsed("key", values::file(&tls, |key| Identity::new(chain.clone(), key)))?
                 .ok_or_else(|| tls.missing("key", "\"key.pem\""))?,
         ),
         None if tls.has("key") => return Err(tls.missing("cert", "\"cert.pem\"")),
         None => None,
     };
     Ok(Credentials { headers, oauth, ca, identity })
-}
-
-fn file<T>(table: &Table<'_>, key: &str, parse: impl Fn(&[u8]) -> Result<T, String>) -> Read<T> {
-    table.parsed(key, |path| {
-        let bytes = std::fs::read(table.source.folder.join(path)).map_err(|why| why.to_string());
-        bytes.and_then(|bytes| parse(&bytes)).map_err(|why| format!("Cannot use {path}: {why}"))
-    })
 }
 
 fn headers(table: &Table<'_>) -> Result<HeaderMap, Error> {
@@ -91,7 +117,6 @@ fn oauth(outer: &Table<'_>) -> Read<OAuth> {
         return Ok(None);
     }
     let table = outer.table("oauth")?;
-    table.only(&["token_url", "client_id", "client_secret", "scope", "audience"])?;
     let token_url = table.parsed("token_url", values::web_url)?;
     Ok(Some(OAuth {
         token_url: token_url

@@ -9,6 +9,7 @@ use parlor_board::words::clip;
 use parlor_hub::Retention;
 use parlor_net::outbound::Guard;
 
+use super::keys::{Key, declare};
 use super::reader::Table;
 use super::{Agent, Error, access, remote, values};
 
@@ -42,6 +43,44 @@ pub struct Services {
     pub bus_prefix: String,
 }
 
+pub(super) fn keys() -> Vec<Key> {
+    declare! {
+        /// Address and port. A port alone is on loopback, and port 0 picks a free one.
+        listen: Text => "127.0.0.1:7410",
+        /// An address for NLIP over AMQP.
+        amqp_listen: Text,
+        /// The address that callers use, such as a proxy's.
+        public_url: Text,
+        /// Who answers at `/nlip` and `/.well-known/agent-card.json`. By default, the only agent
+        /// with that door.
+        front: Text,
+        /// Allows plain HTTP beyond loopback.
+        insecure: Flag => false,
+        /// How long a turn outlives its worker's last heartbeat. At least 300 ms.
+        lease: Span => "15s",
+        /// How long running turns have to finish when the hub stops.
+        drain: Span => "10s",
+        /// The largest request or worker frame, from 1 KiB to 256 MiB. It does not limit blobs.
+        max_body: Size => "16MiB",
+        /// Private hosts and networks that a stranger's URL may name.
+        allow_private: Texts,
+        /// How long finished trees of tasks are kept. By default, for ever.
+        retention: Span,
+        /// How long lines of the audit trail are kept. By default, for ever.
+        audit_retention: Span,
+        /// A `postgres://` URL. By default the board is SQLite, in `.parlor/`.
+        board: Text,
+        /// An `s3://` URL for large files. By default they stay with the board.
+        blobs: Text,
+        /// A `nats://` or `tls://` URL.
+        bus: Text,
+        /// What Parlor's subjects on the bus begin with.
+        bus_prefix: Text => "parlor",
+        ..access::server_keys(),
+        ..super::amtp::server_keys(),
+    }
+}
+
 /// A port alone is on loopback.
 pub fn resolve(address: &str) -> Result<SocketAddr, String> {
     let address = address.trim();
@@ -60,26 +99,6 @@ pub fn resolve(address: &str) -> Result<SocketAddr, String> {
 
 pub(super) fn read(top: &Table<'_>, agents: &BTreeMap<String, Agent>) -> Result<Server, Error> {
     let table = &top.table("server")?;
-    let keys = [
-        "listen",
-        "amqp_listen",
-        "public_url",
-        "front",
-        "insecure",
-        "lease",
-        "drain",
-        "max_body",
-        "domain",
-        "dns",
-        "allow_private",
-        "retention",
-        "audit_retention",
-        "board",
-        "blobs",
-        "bus",
-        "bus_prefix",
-    ];
-    table.only(&[&keys, access::KEYS].concat())?;
     let names: Vec<&str> = agents.keys().map(String::as_str).collect();
     let front = |name: &str| match values::one_of("agent", name, &names)? {
         name if agents[&name].role.doors.is_empty() => {

@@ -9,7 +9,7 @@ use parlor_board::words::clip;
 use toml::de::DeTable;
 use unicode_width::UnicodeWidthStr;
 
-use super::variables::Variables;
+use super::variables::{CURLY_QUOTES, Variables};
 
 /// A whole message, ready to print.
 #[derive(Debug)]
@@ -42,6 +42,22 @@ fn read_text(path: &Path) -> Result<Option<String>, Error> {
     }
 }
 
+/// What word processors, web pages and Windows leave in a line, where the parser's words hide it.
+fn likely_slip(line: &str) -> Option<String> {
+    let is_hidden = |letter: &char| {
+        !letter.is_ascii() && (letter.is_whitespace() || matches!(letter, '\u{200b}' | '\u{feff}'))
+    };
+    if line.contains(CURLY_QUOTES) {
+        Some("Use straight quotes, not curly ones".to_owned())
+    } else if let Some(letter) = line.chars().find(is_hidden) {
+        Some(format!("Remove the invisible character U+{:04X}", u32::from(letter)))
+    } else if line.contains('\\') && line.contains('"') {
+        Some("Put text that has backslashes in single quotes".to_owned())
+    } else {
+        None
+    }
+}
+
 impl Source {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let here = std::env::current_dir().unwrap_or_default();
@@ -57,10 +73,11 @@ impl Source {
 
     pub fn parse(&self) -> Result<DeTable<'_>, Error> {
         let broken = |error: toml::de::Error| {
-            self.error(
-                error.span().unwrap_or(0..0),
-                &format!("This is not TOML: {}", error.message()),
-            )
+            let span = error.span().unwrap_or(0..0);
+            let before = self.text.get(..span.start).unwrap_or_default();
+            let line = self.text.split('\n').nth(before.matches('\n').count()).unwrap_or_default();
+            let advice = likely_slip(line).map(|advice| format!(". {advice}")).unwrap_or_default();
+            self.error(span, &format!("This is not TOML: {}{advice}", error.message()))
         };
         DeTable::parse(&self.text).map(toml::Spanned::into_inner).map_err(broken)
     }

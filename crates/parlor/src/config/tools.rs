@@ -4,17 +4,55 @@ use std::time::Duration;
 
 use parlor_agents::{Kind, McpAgent, Patterns, ToolServer, Transport};
 
-use super::kinds::PROGRAM;
+use super::keys::{Key, declare};
 use super::reader::Table;
 use super::{Error, remote, values};
-
-const KEYS: &[&str] = &["allow", "prompts", "resources", "idempotent", "timeout", "max_output"];
-pub(super) const AGENT_KEYS: &[&str] = &["tool", "argument", "idempotent"];
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 /// About 12,000 tokens.
 const OUTPUT_FOR_MODELS: usize = 48 << 10;
 const LARGEST_OUTPUT: usize = 16 << 20;
+
+pub(super) fn keys() -> Vec<Key> {
+    declare! {
+        /// The tools that agents get. In these lists, `*` stands for any text. By default, all.
+        allow: Texts,
+        /// The prompts that agents get. By default all, or none if `allow` is set.
+        prompts: Texts,
+        /// The resources that agents get, by URI. By default all, or none if `allow` is set.
+        resources: Texts,
+        /// The tools that are safe to call twice. By default, as the server hints.
+        idempotent: Texts,
+        /// How long a call may go with no result and no progress.
+        timeout: Span => "5m",
+        /// Text past this is cut, and the model is told. At most 16 MiB.
+        max_output: Size => "48KiB",
+        ..transport_keys(),
+    }
+}
+
+pub(super) fn agent_keys() -> Vec<Key> {
+    declare! {
+        /// The tool to call. By default, the server's only one.
+        tool: Text,
+        /// The argument that takes the task's text. By default, the only or only required one.
+        argument: Text,
+        /// It is safe to call twice. By default, as the server hints.
+        idempotent: Flag,
+        ..transport_keys(),
+    }
+}
+
+fn transport_keys() -> Vec<Key> {
+    declare! {
+        /// A program that speaks MCP over stdio, and its arguments. Give this or `url`.
+        command: Texts,
+        /// An endpoint that speaks MCP over HTTP.
+        url: Text,
+        ..values::env_key(),
+        ..remote::credential_keys(),
+    }
+}
 
 pub(super) fn all(top: &Table<'_>) -> Result<Vec<ToolServer>, Error> {
     top.named_tables("tools")?.iter().map(|(name, table)| server(name, table, top)).collect()
@@ -33,7 +71,6 @@ pub(super) fn named(agent: &Table<'_>, top: &Table<'_>) -> Result<Vec<ToolServer
 }
 
 fn server(name: &str, table: &Table<'_>, top: &Table<'_>) -> Result<ToolServer, Error> {
-    table.only(&[KEYS, PROGRAM, remote::KEYS].concat())?;
     let patterns = |key| Ok::<_, Error>(table.texts(key)?.map(Patterns));
     // Whoever lists the tools does not expect the rest to stay open.
     let unlisted = || if table.has("allow") { Patterns::default() } else { Patterns::everything() };
@@ -62,13 +99,8 @@ fn transport(table: &Table<'_>, top: &Table<'_>) -> Result<Transport, Error> {
             false => Err(table.error("url", words)),
         };
     };
-    match remote::KEYS.iter().find(|key| table.has(key)) {
-        Some(key) => Err(table.error(
-            key,
-            &format!("`{key}` cannot go with `command`; give a program its secrets in `env`"),
-        )),
-        None => Ok(Transport::Stdio(program)),
-    }
+    remote::expect_none(table)?;
+    Ok(Transport::Stdio(program))
 }
 
 pub(super) fn agent(table: &Table<'_>, top: &Table<'_>) -> Result<Kind, Error> {

@@ -4,6 +4,7 @@ use parlor_agents::Program;
 use parlor_board::words::{clip, suggest};
 use url::Url;
 
+use super::keys::{Key, declare};
 use super::reader::{Read, Table};
 
 pub(super) fn one_of(what: &str, given: &str, known: &[&str]) -> Result<String, String> {
@@ -36,11 +37,29 @@ pub(super) fn size(text: &str) -> Result<usize, String> {
         .find(|(name, _)| name.eq_ignore_ascii_case(unit))
         .map(|(_, scale)| scale as f64);
     match (number.trim().parse::<f64>(), scale) {
-        (Ok(number), Some(scale)) => Ok((number * scale) as usize),
+        (Ok(number), Some(scale)) if number >= 0.0 => Ok((number * scale) as usize),
         _ => Err(format!(
             "`{}` is not a size; write a number and a unit, such as `16MiB`",
             clip(text, 60)
         )),
+    }
+}
+
+/// Reads the file at a path.
+pub(super) fn file<T>(
+    table: &Table<'_>,
+    parse: impl Fn(&[u8]) -> Result<T, String>,
+) -> impl Fn(&str) -> Result<T, String> {
+    move |path| {
+        let bytes = std::fs::read(table.source.folder.join(path)).map_err(|why| why.to_string());
+        bytes.and_then(|bytes| parse(&bytes)).map_err(|why| format!("Cannot use {path}: {why}"))
+    }
+}
+
+pub(super) fn env_key() -> Vec<Key> {
+    declare! {
+        /// Variables for `command`. Of the hub's own it gets only `PATH`, `HOME` and the locale.
+        env: Map,
     }
 }
 

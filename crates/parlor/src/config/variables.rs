@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+pub(super) const CURLY_QUOTES: [char; 5] = ['“', '”', '„', '‘', '’'];
+
 #[derive(Default)]
 pub(super) struct Variables(HashMap<String, String>);
 
@@ -30,7 +32,10 @@ impl Variables {
             return Ok(later);
         }
         let (left, right) = line.split_once('=').unwrap_or_default();
-        let name = left.strip_prefix("export ").unwrap_or(left).trim();
+        // Files that were joined together each bring their byte order mark.
+        let name = left.trim_start_matches('\u{feff}');
+        let exported = name.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t']));
+        let name = exported.unwrap_or(name).trim();
         if name.is_empty() || name.contains(char::is_whitespace) {
             return Err("Write NAME=value".to_owned());
         }
@@ -42,6 +47,9 @@ impl Variables {
                     return Err("Only a comment may follow the closing quote".to_owned());
                 }
                 (if quote == '"' { self.expand(&value)? } else { value }, later)
+            }
+            Some(quote) if CURLY_QUOTES.contains(&quote) => {
+                return Err("Use straight quotes, not curly ones".to_owned());
             }
             _ => (self.expand(uncommented(right))?, later),
         };
@@ -63,12 +71,20 @@ impl Variables {
                 return Err("`${` must begin a variable such as `${API_KEY}`; write `$${` to mean just those characters".to_owned());
             };
             let value = std::env::var(name).ok().or_else(|| self.0.get(name).cloned());
-            expanded += &value.ok_or_else(|| {
-                format!("The variable `{name}` is not set. Set it in the environment or in .env, or write `$${{{name}}}` to leave it to a shell")
-            })?;
+            expanded += &value.ok_or_else(|| self.unset(name))?;
             rest = after;
         }
         Ok(expanded + rest)
+    }
+
+    fn unset(&self, name: &str) -> String {
+        let advice = match self.0.keys().filter(|known| known.eq_ignore_ascii_case(name)).min() {
+            Some(known) => format!("Did you mean `{known}`?"),
+            None => format!(
+                "Set it in the environment or in .env, or write `$${{{name}}}` to leave it to a shell"
+            ),
+        };
+        format!("The variable `{name}` is not set. {advice}")
     }
 }
 

@@ -11,19 +11,20 @@ use parlor_store::sqlite::{self, Snapshot};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::storage::{self, MIGRATED};
-use super::{Error, say};
+use super::{failed, say, unwritable};
 use crate::config::{Config, STATE_FOLDER};
+use crate::exit::Failure;
+use crate::runtime::on_every_core;
 
-pub fn backup(file: &Path, config: Option<&Path>) -> Result<(), Error> {
+pub fn backup(file: &Path, config: Option<&Path>) -> Result<(), Failure> {
     let (config, folder) = load(config)?;
     let (url, in_bucket) = (&config.server.services.board, storage::object_store(&config)?);
     if url.is_none() && !folder.join(sqlite::FILE).exists() {
         let message = format!("There is no board in {} yet; run `parlor up`.", folder.display());
-        return Err(Error::failed(message));
+        return Err(failed(message));
     }
-    let cannot = |error: io::Error| {
-        Error::failed(format!("Cannot write {}: {}.", file.display(), error.kind()))
-    };
+    let cannot =
+        |error: io::Error| failed(format!("Cannot write {}: {}.", file.display(), error.kind()));
     check_replaceable(file)?;
     let beside = file.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
     let scratch = scratch_in(beside).map_err(cannot)?;
@@ -49,7 +50,7 @@ pub fn backup(file: &Path, config: Option<&Path>) -> Result<(), Error> {
 }
 
 /// A slip of the hand must not put a backup over the board, or over anything else.
-fn check_replaceable(file: &Path) -> Result<(), Error> {
+fn check_replaceable(file: &Path) -> Result<(), Failure> {
     let Ok(known) = file.metadata() else { return Ok(()) };
     let is_backup = || {
         let mut start = [0; sqlite::FILE.len()];
@@ -60,16 +61,16 @@ fn check_replaceable(file: &Path) -> Result<(), Error> {
     if known.is_file() && (known.len() == 0 || is_backup()) {
         return Ok(());
     }
-    Err(Error::failed(format!("{} exists and is not a backup; name another file.", file.display())))
+    Err(failed(format!("{} exists and is not a backup; name another file.", file.display())))
 }
 
-pub fn restore(file: &Path, config: Option<&Path>) -> Result<(), Error> {
+pub fn restore(file: &Path, config: Option<&Path>) -> Result<(), Failure> {
     let (config, folder) = load(config)?;
     let blobs = storage::object_store(&config)?;
     // Makes the folder, and refuses a running hub before any long work.
-    drop(sqlite::lock_folder(&folder).map_err(Error::failed)?);
-    let scratch = scratch_in(&folder).map_err(Error::unwritable)?;
-    let source = backup::unpack(file, scratch.path()).map_err(Error::failed)?;
+    drop(sqlite::lock_folder(&folder).map_err(failed)?);
+    let scratch = scratch_in(&folder).map_err(unwritable)?;
+    let source = backup::unpack(file, scratch.path()).map_err(failed)?;
     let contents = block_on(async {
         let Some(url) = &config.server.services.board else {
             return backup::install(source, scratch.path(), &folder, blobs).await;
@@ -81,15 +82,13 @@ pub fn restore(file: &Path, config: Option<&Path>) -> Result<(), Error> {
     Ok(())
 }
 
-fn load(config: Option<&Path>) -> Result<(Config, PathBuf), Error> {
+fn load(config: Option<&Path>) -> Result<(Config, PathBuf), Failure> {
     let config = Config::load(&Config::find(config)?)?;
     let folder = config.folder.join(STATE_FOLDER);
     if config.server.services.board.is_none() && folder.join(MIGRATED).exists() {
         let folder = folder.display();
         let advice = "set `board` under [server]";
-        return Err(Error::failed(format!(
-            "The board in {folder} was moved to PostgreSQL; {advice}."
-        )));
+        return Err(failed(format!("The board in {folder} was moved to PostgreSQL; {advice}.")));
     }
     Ok((config, folder))
 }
@@ -99,12 +98,8 @@ fn scratch_in(folder: &Path) -> io::Result<TempDir> {
     tempfile::Builder::new().prefix(".parlor-backup-").permissions(private).tempdir_in(folder)
 }
 
-fn block_on<T>(work: impl Future<Output = parlor_store::Result<T>>) -> Result<T, Error> {
-    let runtime = tokio::runtime::Runtime::new()
-        .map_err(|error| Error::failed(format!("Cannot start: {error}.")))?;
-    let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
-    outcome.map_err(Error::failed)
+fn block_on<T>(work: impl Future<Output = parlor_store::Result<T>>) -> Result<T, Failure> {
+    on_every_core(async { work.await.map_err(failed) })
 }
 
 fn describe(Contents { counts, blobs, .. }: &Contents) -> String {

@@ -4,21 +4,21 @@ use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use super::{Error, say};
+use super::{failed, say};
 use crate::config::FILE_NAME;
+use crate::exit::Failure;
 
 pub(super) const TEMPLATE: &str = include_str!("template.toml");
 
-pub fn init(config: Option<&Path>) -> Result<(), Error> {
+pub fn init(config: Option<&Path>) -> Result<(), Failure> {
     let path = config.unwrap_or(Path::new(FILE_NAME));
     let path = if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() };
-    let cannot = |error| Error::failed(format!("Cannot write {}: {error}.", path.display()));
+    let cannot = |error| failed(format!("Cannot write {}: {error}.", path.display()));
     std::fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).map_err(cannot)?;
     let mut file = File::create_new(&path).map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => Error::failed(format!(
-            "{} already exists. Edit it, or move it away first.",
-            path.display()
-        )),
+        ErrorKind::AlreadyExists => {
+            failed(format!("{} already exists. Edit it, or move it away first.", path.display()))
+        }
         _ => cannot(error),
     })?;
     if let Err(error) = file.write_all(TEMPLATE.as_bytes()) {

@@ -10,8 +10,9 @@ use parlor_net::listen::{self, Terms};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use super::Error;
+use super::failed;
 use crate::config::Config;
+use crate::exit::Failure;
 
 pub(super) struct Listeners {
     main: TcpListener,
@@ -30,7 +31,7 @@ pub(super) struct Urls {
 }
 
 impl Listeners {
-    pub async fn bind(config: &Config) -> Result<Self, Error> {
+    pub async fn bind(config: &Config) -> Result<Self, Failure> {
         let is_tls = config.access.tls.is_some();
         let (main, doors) =
             bind(config.server.listen, is_tls, "`--listen`, or with `listen`").await?;
@@ -107,13 +108,13 @@ pub(super) async fn bind(
     address: SocketAddr,
     is_tls: bool,
     key: &str,
-) -> Result<(TcpListener, String), Error> {
+) -> Result<(TcpListener, String), Failure> {
     let cannot = |error: io::Error| {
         let why = match error.kind() {
             ErrorKind::AddrInUse => "the port is already in use".to_owned(),
             _ => error.to_string(),
         };
-        Error::failed(format!(
+        failed(format!(
             "Cannot listen on {address}: {why}; choose another with {key} under [server]."
         ))
     };

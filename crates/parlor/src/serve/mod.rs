@@ -2,11 +2,6 @@
 
 mod backup;
 mod check;
-mod check_access;
-mod check_mail;
-mod check_models;
-mod check_strangers;
-mod check_tools;
 mod files;
 mod init;
 mod listeners;
@@ -30,7 +25,7 @@ use parlor_hub::{Courier, Hub};
 pub use running::{Running, start_demo};
 pub use up::up;
 
-use crate::config;
+use crate::exit::Failure;
 
 pub struct Door {
     pub name: &'static str,
@@ -80,26 +75,12 @@ pub const DOORS: &[Door] = &[
     },
 ];
 
-#[derive(Debug)]
-pub struct Error {
-    pub status: u8,
-    pub message: String,
+fn failed(why: impl Display) -> Failure {
+    Failure::refused(why.to_string())
 }
 
-impl Error {
-    fn unwritable(error: std::io::Error) -> Self {
-        Self::failed(parlor_store::Error::from(error))
-    }
-
-    fn failed(message: impl Display) -> Self {
-        Self { status: 1, message: message.to_string() }
-    }
-}
-
-impl From<config::Error> for Error {
-    fn from(error: config::Error) -> Self {
-        Self { status: 2, message: error.0 }
-    }
+fn unwritable(error: std::io::Error) -> Failure {
+    failed(parlor_store::Error::from(error))
 }
 
 /// A hub goes on even if nobody is reading what it says, where `eprintln!` would panic.

@@ -18,8 +18,9 @@ use tokio::task::JoinSet;
 
 use super::listeners::{Listeners, Urls, bind};
 use super::storage::{self, Opened, Tenancy};
-use super::{DOORS, Error, files, init, notifiers};
+use super::{DOORS, failed, files, init, notifiers, unwritable};
 use crate::config::{Config, FILE_NAME, STATE_FOLDER};
+use crate::exit::Failure;
 
 /// How long open requests have to finish once the hub closes.
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
@@ -40,11 +41,10 @@ pub struct Running {
 }
 
 /// A hub with the demo agent, on a free port, that leaves nothing behind.
-pub async fn start_demo() -> Result<Running, Error> {
-    let scratch =
-        tempfile::Builder::new().prefix("parlor-demo-").tempdir().map_err(Error::unwritable)?;
+pub async fn start_demo() -> Result<Running, Failure> {
+    let scratch = tempfile::Builder::new().prefix("parlor-demo-").tempdir().map_err(unwritable)?;
     let path = scratch.path().join(FILE_NAME);
-    std::fs::write(&path, init::TEMPLATE).map_err(Error::unwritable)?;
+    std::fs::write(&path, init::TEMPLATE).map_err(unwritable)?;
     let mut config = Config::load(&path)?;
     config.server.listen.set_port(0);
     let (reloads, _) = mpsc::channel(1);
@@ -89,7 +89,7 @@ impl Running {
     pub(super) async fn start(
         config: Config,
         reloads: mpsc::Sender<ReloadRequest>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, Failure> {
         let folder = config.folder.join(STATE_FOLDER);
         let Opened { store, tenancy } = storage::open(&config).await?;
         files::withdraw(&folder);
@@ -102,15 +102,13 @@ impl Running {
             None => None,
         };
         let token = tenancy.owner_token.clone();
-        let launcher = Arc::new(Launcher::open(&folder).map_err(Error::unwritable)?);
+        let launcher = Arc::new(Launcher::open(&folder).map_err(unwritable)?);
         let fleet = fleet(&config, &urls, &launcher, &tenancy);
-        let hub = Hub::start(store, fleet, &token).await.map_err(Error::failed)?;
+        let hub = Hub::start(store, fleet, &token).await.map_err(failed)?;
         let services = &config.server.services;
         let bus = match &services.bus {
             Some(bus) => Some(
-                parlor_nats::start(hub.clone(), bus, &services.bus_prefix)
-                    .await
-                    .map_err(Error::failed)?,
+                parlor_nats::start(hub.clone(), bus, &services.bus_prefix).await.map_err(failed)?,
             ),
             None => None,
         };
@@ -150,7 +148,7 @@ impl Running {
             token: running.token.clone(),
             local: running.urls.local.clone(),
         };
-        files::announce(&folder, &announcement).map_err(Error::unwritable)?;
+        files::announce(&folder, &announcement).map_err(unwritable)?;
         Ok(running)
     }
 

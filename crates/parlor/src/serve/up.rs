@@ -9,10 +9,12 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{self, SignalKind};
 use tokio::sync::mpsc;
 
-use super::{Error, Running, reload, say};
+use super::{Running, failed, reload, say};
 use crate::config::{self, Config};
+use crate::exit::Failure;
+use crate::runtime::on_every_core;
 
-pub fn up(config: Option<&Path>, listen: Option<&str>) -> Result<(), Error> {
+pub fn up(config: Option<&Path>, listen: Option<&str>) -> Result<(), Failure> {
     let path = Config::find(config)?;
     let mut config = Config::load(&path)?;
     if let Some(listen) = listen {
@@ -22,13 +24,10 @@ pub fn up(config: Option<&Path>, listen: Option<&str>) -> Result<(), Error> {
 
     logs::start(config.log);
     allow_many_connections();
-    let runtime = tokio::runtime::Runtime::new()
-        .map_err(|error| Error::failed(format!("Cannot start: {error}.")))?;
-    let outcome = runtime.block_on(run(&path, config, listen.is_some()));
-    runtime.shutdown_background();
+    let outcome = on_every_core(run(&path, config, listen.is_some()));
     if let (Err(error), true) = (&outcome, logs::is_json()) {
         tracing::error!("{}", error.message);
-        std::process::exit(error.status.into());
+        std::process::exit(error.status.0.into());
     }
     outcome
 }
@@ -45,10 +44,9 @@ fn allow_many_connections() {
         });
 }
 
-async fn run(path: &Path, config: Config, is_listen_given: bool) -> Result<(), Error> {
+async fn run(path: &Path, config: Config, is_listen_given: bool) -> Result<(), Failure> {
     let signal = |kind| {
-        unix::signal(kind)
-            .map_err(|error| Error::failed(format!("Cannot handle signals: {error}.")))
+        unix::signal(kind).map_err(|error| failed(format!("Cannot handle signals: {error}.")))
     };
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

@@ -1,29 +1,30 @@
-//! The part of `parlor check` that tries MCP servers.
+//! Trying MCP servers.
 
 use std::path::Path;
 
 use parlor_agents::{Findings, Kind, Patterns};
 use parlor_board::words::suggest;
 
-use super::{Error, say};
+use super::warn;
 use crate::config::{self, Config};
+use crate::exit::Failure;
+use crate::serve::{failed, say};
 use crate::ui::harmless;
 
-pub(super) fn check_tools(config: &Config, path: &Path) -> Result<(), Error> {
+pub(super) async fn try_all(config: &Config, path: &Path) -> Result<(), Failure> {
     let agents = config.agents.values().filter_map(|agent| match &agent.kind {
         Kind::Mcp(agent) => Some(&**agent),
         _ => None,
     });
     let (servers, agents): (Vec<_>, Vec<_>) = (config.tools.iter().collect(), agents.collect());
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let checked = runtime
-        .and_then(|runtime| runtime.block_on(parlor_agents::check_tools(&servers, &agents, path)))
-        .map_err(|error| Error::failed(format!("The MCP servers cannot be tried: {error}.")))?;
+    let checked = parlor_agents::check_tools(&servers, &agents, path)
+        .await
+        .map_err(|error| failed(format!("The MCP servers cannot be tried: {error}.")))?;
     check_approvals(config, &checked);
     let mut errors = Vec::new();
     for findings in checked {
         findings.summary.iter().for_each(|line| say(harmless(line)));
-        findings.warnings.iter().for_each(|line| say(format!("warning: {}", harmless(line))));
+        findings.warnings.iter().for_each(warn);
         errors.extend(findings.errors.iter().map(|line| harmless(line)));
     }
     if errors.is_empty() { Ok(()) } else { Err(config::Error(errors.join("\n")).into()) }
@@ -42,9 +43,7 @@ fn check_approvals(config: &Config, checked: &[Findings]) {
             let alone = Patterns(vec![pattern.clone()]);
             if !names().any(|name| alone.allow(name)) {
                 let hint = suggest(pattern, names()).unwrap_or_default();
-                say(harmless(&format!(
-                    "warning: [agents.{name}]: `{pattern}` in `approve` matches nothing. {hint}"
-                )));
+                warn(format!("[agents.{name}]: `{pattern}` in `approve` matches nothing. {hint}"));
             }
         }
     }

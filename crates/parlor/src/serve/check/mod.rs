@@ -1,35 +1,29 @@
 //! `parlor check`.
 
+mod services;
+mod tools;
+
 use std::io::Write;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::path::Path;
-use std::time::Duration;
 
 use parlor_board::words::count;
-use url::Url;
 
-use super::{Error, say};
-use crate::config::{self, Config, STATE_FOLDER, Target};
+use super::say;
+use crate::config::{self, Config, STATE_FOLDER};
+use crate::exit::Failure;
+use crate::runtime::on_this_thread;
+use crate::ui::harmless;
 
 /// What can never work is an error. What merely does not work now is a warning.
-pub fn check(config: Option<&Path>) -> Result<(), Error> {
+pub fn check(config: Option<&Path>) -> Result<(), Failure> {
     let path = Config::find(config)?;
     let config = Config::load(&path)?;
     config.check_exposure()?;
 
     let is_running = config.folder.join(STATE_FOLDER).join("hub.json").exists();
     if let (Err(error), false) = (TcpListener::bind(config.server.listen), is_running) {
-        say(format!("warning: cannot listen on {} now: {error}.", config.server.listen));
-    }
-    for (name, (_, target)) in &config.notifiers {
-        if let Target::Webhook { remote, .. } = target
-            && let Err(error) = reach(remote.url())
-        {
-            say(format!(
-                "warning: [notify.{name}] cannot reach {}: {error}.",
-                remote.url().host_str().unwrap_or_default()
-            ));
-        }
+        warn(format!("cannot listen on {} now: {error}.", config.server.listen));
     }
     let fault = |(table, program): (String, &parlor_agents::Program)| {
         Some(format!("[{table}] will not start: {}.", program.check().err()?))
@@ -45,11 +39,10 @@ pub fn check(config: Option<&Path>) -> Result<(), Error> {
     if !faults.is_empty() {
         return Err(config::Error(faults.join("\n")).into());
     }
-    super::check_access::check_access(&config)?;
-    super::check_mail::check_mail(&config)?;
-    super::check_models::check_models(&config)?;
-    super::check_strangers::check_strangers(&config)?;
-    super::check_tools::check_tools(&config, &path)?;
+    on_this_thread(async {
+        services::try_all(&config).await;
+        tools::try_all(&config, &path).await
+    })?;
 
     let tallies = [
         (config.agents.len(), "agent"),
@@ -65,12 +58,7 @@ pub fn check(config: Option<&Path>) -> Result<(), Error> {
     Ok(())
 }
 
-/// Connects and says nothing, so that no notification is sent.
-fn reach(url: &Url) -> std::io::Result<()> {
-    let mut outcome = Err(std::io::ErrorKind::NotFound.into());
-    for address in url.socket_addrs(|| None)? {
-        outcome = outcome
-            .or_else(|_| TcpStream::connect_timeout(&address, Duration::from_secs(3)).map(drop));
-    }
-    outcome
+/// The words may be a stranger's.
+fn warn(words: impl AsRef<str>) {
+    say(format!("warning: {}", harmless(words.as_ref())));
 }
