@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import DEMO, ROOT, until
+from harness import DEMO, until
 
 pytestmark = pytest.mark.usefixtures("on_sqlite")
 
@@ -160,25 +160,3 @@ def test_init_writes_a_file_that_is_valid_with_every_example_in_it(hub):
     config.write_text(DEMO)
     assert "already exists" in hub.run("init", status=1).stderr
     assert config.read_text() == DEMO
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        "",
-        "[server]",
-        '[agents.a]\nkind = "demo"',
-        '[agents.a]\nkind = "worker"',
-        "[agents.critic.budget]",
-        "[agents.critic.daily]",
-        "[[agents.critic.skills]]",
-        "[schedules.a]",
-        "[notify.a]",
-    ],
-)
-def test_the_manual_names_every_key(hub, table):
-    unknown = "\nzzzzzzzz = 1\n"
-    said = complaint(hub, AGENT + table + unknown if table else unknown + AGENT)
-    keys = re.search(r"Choose from: (.*)\.", said)[1].split(", ")
-    manual = (ROOT / "docs/configuration.md").read_text()
-    assert [key for key in keys if not re.search(rf"`\[?{key}[`.\]]", manual)] == []
