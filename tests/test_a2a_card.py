@@ -137,7 +137,7 @@ def test_an_address_that_the_caller_chose_is_not_signed(hub):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ('versions = ["2"]', '"1.0" or "0.3"'),
+        ('versions = ["2"]', "Choose from: 1.0, 0.3"),
         ("versions = []", "must list"),
         ('card = { acepts = ["a/b"] }', "Did you mean `accepts`"),
         ('card = { accepts = ["text"] }', "media type"),
