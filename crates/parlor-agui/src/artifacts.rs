@@ -47,38 +47,37 @@ impl Artifacts {
         if chunk.last {
             screen.end(&shown.message).await;
         }
-        for part in chunk.parts.into_iter().filter(|part| part.as_text().is_none()) {
+        for mut part in chunk.parts.into_iter().filter(|part| part.as_text().is_none()) {
             shown.activities += 1;
-            let content = self.describe(&chunk.name, part).await?;
+            if matches!(part.content, Content::Blob { size, .. } if size <= LARGEST_FILE) {
+                self.visit.inline(vec![&mut part]).await?;
+            }
+            let content = describe(&chunk.name, part, &self.files_url);
             screen.activity(None, &format!("{id}-{}", shown.activities), "artifact", content).await;
         }
         self.shown.insert(chunk.name, shown);
         Ok(())
     }
+}
 
-    async fn describe(&self, artifact: &str, mut part: Part) -> Result<Value, Refusal> {
-        if matches!(part.content, Content::Blob { size, .. } if size <= LARGEST_FILE) {
-            self.visit.inline(vec![&mut part]).await?;
-        }
-        let mut content = json!({"name": artifact});
-        if let Some(name) = part.name {
-            content["filename"] = name.into();
-        }
-        let media_type = part.media_type.as_deref().unwrap_or("application/octet-stream");
-        let source = |kind, value| json!({"type": kind, "value": value, "mimeType": media_type});
-        let (key, value) = match part.content {
-            Content::Data(data) if stored_size(&data) > LARGEST_EVENT => {
-                ("omitted", format!("An event holds {LARGEST_EVENT} bytes of JSON.").into())
-            }
-            Content::Data(data) => ("data", data),
-            Content::Text(text) => ("text", text.into()),
-            Content::Bytes(bytes) => ("source", source("data", BASE64_STANDARD.encode(bytes))),
-            Content::Url(url) => ("source", source("url", url)),
-            Content::Blob { id, .. } => {
-                ("source", source("url", format!("{}/{id}", self.files_url)))
-            }
-        };
-        content[key] = value;
-        Ok(content)
+/// The content of a part's activity.
+pub fn describe(artifact: &str, part: Part, files_url: &str) -> Value {
+    let mut content = json!({"name": artifact});
+    if let Some(name) = part.name {
+        content["filename"] = name.into();
     }
+    let media_type = part.media_type.as_deref().unwrap_or("application/octet-stream");
+    let source = |kind, value| json!({"type": kind, "value": value, "mimeType": media_type});
+    let (key, value) = match part.content {
+        Content::Data(data) if stored_size(&data) > LARGEST_EVENT => {
+            ("omitted", format!("An event holds {LARGEST_EVENT} bytes of JSON.").into())
+        }
+        Content::Data(data) => ("data", data),
+        Content::Text(text) => ("text", text.into()),
+        Content::Bytes(bytes) => ("source", source("data", BASE64_STANDARD.encode(bytes))),
+        Content::Url(url) => ("source", source("url", url)),
+        Content::Blob { id, .. } => ("source", source("url", format!("{files_url}/{id}"))),
+    };
+    content[key] = value;
+    content
 }

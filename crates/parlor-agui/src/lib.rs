@@ -4,10 +4,14 @@
 //! run sends whatever that list lacks: starting, resuming and reattaching are all the same to it.
 
 mod artifacts;
+#[doc(hidden)]
+pub mod fuzz;
 mod http;
 mod input;
 mod intake;
 mod interrupts;
+#[cfg(test)]
+mod round_trips;
 mod run;
 mod screen;
 mod work;

@@ -2,6 +2,7 @@
 
 use parlor_hub::board::words::clip;
 use parlor_wire::{Content, Part};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -48,10 +49,13 @@ fn file(holder: &Value, field: &str) -> Part {
 }
 
 fn described(content: Content, holder: &Value) -> Part {
-    let last_segment = || holder["uri"].as_str()?.rsplit('/').next();
+    let last_segment = || {
+        let segment = holder["uri"].as_str()?.split(['?', '#']).next()?.rsplit('/').next()?;
+        (!segment.is_empty()).then(|| clip(&percent_decode_str(segment).decode_utf8_lossy(), 200))
+    };
     let mut part = Part::new(content);
     part.media_type = holder["mimeType"].as_str().map(|media| clip(media, 200));
-    part.name = holder["name"].as_str().or_else(last_segment).map(|name| clip(name, 200));
+    part.name = holder["name"].as_str().map(|name| clip(name, 200)).or_else(last_segment);
     part
 }
 

@@ -7,6 +7,8 @@ pub mod client;
 pub mod content;
 mod door;
 pub mod form;
+#[doc(hidden)]
+pub mod fuzz;
 mod headers;
 pub mod lines;
 mod probe;

@@ -3,5 +3,7 @@
 pub mod caller;
 mod data_url;
 mod door;
+#[doc(hidden)]
+pub mod fuzz;
 
 pub use door::{NAME, path, routes};

@@ -36,8 +36,6 @@ impl Server {
                 name: format!("{}.{name}", self.settings.name),
                 description: format!("{purpose}\n{}", listing(&entries)),
                 schema,
-                idempotent: true,
-                read_only: true,
                 server: self.settings.name.clone(),
                 action,
             })
@@ -92,7 +90,7 @@ impl Server {
         read: fn(&Value) -> Vec<parlor_wire::Part>,
     ) -> Result<Output, Report> {
         match self.request(method, &params).await {
-            Ok(result) => Ok(Output::fitted(read(&result), false, self)),
+            Ok(result) => Ok(Output::fitted(read(&result), false, &self.settings)),
             Err(Error::Refused(error)) => Ok(Output::failure(self.redact(&error.to_string()))),
             Err(error) => Err(self.unavailable(&error)),
         }

@@ -32,7 +32,6 @@ pub struct Tool {
     pub name: String,
     pub description: String,
     pub schema: Value,
-    pub read_only: bool,
     pub idempotent: bool,
     pub(super) mirrors: Vec<Mirror>,
 }
@@ -142,7 +141,6 @@ impl Client {
             description: description(item, 16_000),
             mirrors: if is_mirrored { Mirror::all(&schema)? } else { Vec::new() },
             schema,
-            read_only,
             idempotent: read_only || item["annotations"]["idempotentHint"] == true,
         })
     }

@@ -7,6 +7,7 @@ use parlor_hub::{Conversation, Talk, Updates, Visit};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
+use super::answers::{Fate, UNANSWERED, submit_all};
 use super::{Caller, forms, outcome, tasks};
 use crate::server::Call;
 
@@ -126,13 +127,12 @@ impl Caller {
         };
         let visit = self.visit_for(task).await?;
         let mut attendance = Attendance { rounds, ..Attendance::new(self, visit, call, wait) };
-        match forms::submit_all(visit, task, &call.params["inputResponses"]).await? {
-            forms::Fate::Declined | forms::Fate::Dismissed => {
-                (attendance.rounds, attendance.notice) =
-                    (MOST_ROUNDS, Some(forms::UNANSWERED.to_owned()));
+        match submit_all(visit, task, &call.params["inputResponses"]).await? {
+            Fate::Declined | Fate::Dismissed => {
+                (attendance.rounds, attendance.notice) = (MOST_ROUNDS, Some(UNANSWERED.to_owned()));
             }
-            forms::Fate::Unfit(why) | forms::Fate::Late(why) => attendance.notice = Some(why),
-            forms::Fate::Taken => {}
+            Fate::Unfit(why) | Fate::Late(why) => attendance.notice = Some(why),
+            Fate::Taken => {}
         }
         attendance.attend(visit.follow(task).await?).await
     }

@@ -1,11 +1,14 @@
 //! The door: each agent is a tool, and three more tools wait for, answer and cancel a task.
 
+mod answers;
 mod attend;
 mod forms;
 mod http;
 mod oauth;
 mod outcome;
 mod resources;
+#[cfg(test)]
+mod round_trips;
 mod tasks;
 mod tools;
 

@@ -53,10 +53,18 @@ pub(super) fn schema() -> Value {
 
 pub(super) async fn result(
     visit: &Visit,
-    view: View,
+    mut view: View,
     peer: Peer,
     notice: Option<String>,
 ) -> Result<Value, Refusal> {
+    if view.transcript.status.is_settled() {
+        visit.inline(media(&mut view)).await?;
+    }
+    Ok(describe(visit.agent(), &view, peer, notice))
+}
+
+/// The pictures and sound that go in place must be bytes by now.
+pub(super) fn describe(agent: &str, view: &View, peer: Peer, notice: Option<String>) -> Value {
     let (task, status) = (view.task.to_string(), &view.transcript.status);
     let (state, message) = match status {
         Status::Submitted => ("working", None),
@@ -64,11 +72,10 @@ pub(super) async fn result(
         Status::Asking(_) => ("input_required", None),
         Status::Ended { state, message } => (state.as_str(), message.clone()),
     };
-    let mut data =
-        json!({"task": task, "agent": visit.agent(), "thread": view.thread, "state": state});
+    let mut data = json!({"task": task, "agent": agent, "thread": view.thread, "state": state});
     let (mut content, mut lines) = (Vec::new(), Vec::new());
     let is_completed = matches!(status, Status::Ended { state: State::Completed, .. });
-    if let Some(text) = is_completed.then(|| text(&view)).filter(|text| !text.is_empty()) {
+    if let Some(text) = is_completed.then(|| text(view)).filter(|text| !text.is_empty()) {
         content.push(json!({"type": "text", "text": text}));
         data["text"] = text.into();
     }
@@ -96,20 +103,20 @@ pub(super) async fn result(
     lines.extend(next);
     content.push(json!({"type": "text", "text": lines.join("\n")}));
 
-    let pieces: Vec<Piece<'_>> = resources::pieces(&view).collect();
+    let pieces: Vec<Piece<'_>> = resources::pieces(view).collect();
     let (listed, rest) = pieces.split_at(pieces.len().min(MOST_PIECES));
     if !listed.is_empty() {
         data["artifacts"] = listed.iter().map(Piece::describe).collect();
     }
     if status.is_settled() {
-        content.extend(attachments(visit, listed, peer).await?);
+        content.extend(attachments(listed, peer));
     }
     if !rest.is_empty() {
         let words = format!("[{} more parts of its artifacts are not listed.]", rest.len());
         content.push(json!({"type": "text", "text": words}));
     }
     let is_error = matches!(status, Status::Ended { .. }) && !is_completed;
-    Ok(json!({"content": content, "structuredContent": data, "isError": is_error}))
+    json!({"content": content, "structuredContent": data, "isError": is_error})
 }
 
 fn question(asking: &Asking) -> Value {
@@ -141,38 +148,36 @@ fn text(view: &View) -> String {
     text
 }
 
+/// The type of block that shows the part in place, if there is one and `room` is left for it.
+fn in_place(part: &Part, room: &mut u64) -> Option<&'static str> {
+    let (family, _) = part.media_type.as_deref()?.split_once('/')?;
+    let kind = ["image", "audio"].into_iter().find(|kind| family.eq_ignore_ascii_case(kind))?;
+    *room = room.checked_sub(resources::size(part)?)?;
+    Some(kind)
+}
+
+/// The parts that [`attachments`] will show in place.
+fn media(view: &mut View) -> Vec<&mut Part> {
+    let parts = view.transcript.artifacts.iter_mut().flat_map(|artifact| &mut artifact.parts);
+    let mut room = INLINE_BYTES as u64;
+    parts.take(MOST_PIECES).filter(|part| in_place(part, &mut room).is_some()).collect()
+}
+
 /// Files and links. What is not shown in place is linked to.
-async fn attachments(
-    visit: &Visit,
-    pieces: &[Piece<'_>],
-    peer: Peer,
-) -> Result<Vec<Value>, Refusal> {
-    let (mut blocks, mut room) = (Vec::new(), INLINE_BYTES as u64);
-    for piece in pieces {
-        if matches!(piece.part.content, Content::Text(_) | Content::Data(_)) {
-            continue;
+fn attachments(pieces: &[Piece<'_>], peer: Peer) -> Vec<Value> {
+    let mut room = INLINE_BYTES as u64;
+    let block = |piece: &Piece<'_>| match (&piece.part.content, in_place(piece.part, &mut room)) {
+        (Content::Text(_) | Content::Data(_), _) => None,
+        (Content::Bytes(bytes), Some(kind)) => {
+            let data = BASE64_STANDARD.encode(bytes);
+            Some(json!({"type": kind, "data": data, "mimeType": piece.part.media_type}))
         }
-        let media = piece.part.media_type.as_deref().unwrap_or_default();
-        let kind =
-            ["image", "audio"].into_iter().find(|kind| media.split('/').next() == Some(kind));
-        if let Some((kind, left)) = kind.zip(piece.size().and_then(|size| room.checked_sub(size))) {
-            let mut part = Part::clone(piece.part);
-            visit.inline(vec![&mut part]).await?;
-            if let Content::Bytes(bytes) = part.content {
-                room = left;
-                blocks.push(
-                    json!({"type": kind, "data": BASE64_STANDARD.encode(bytes), "mimeType": media}),
-                );
-                continue;
-            }
-        }
-        let mut link = piece.describe();
-        if peer.version > protocol::UNSTATED {
+        _ if peer.version > protocol::UNSTATED => {
+            let mut link = piece.describe();
             link["type"] = "resource_link".into();
-            blocks.push(link);
-        } else {
-            blocks.push(json!({"type": "text", "text": format!("[A resource: {link}]")}));
+            Some(link)
         }
-    }
-    Ok(blocks)
+        _ => Some(json!({"type": "text", "text": format!("[A resource: {}]", piece.describe())})),
+    };
+    pieces.iter().filter_map(block).collect()
 }

@@ -44,22 +44,22 @@ impl Piece<'_> {
         }
     }
 
-    pub fn size(&self) -> Option<u64> {
-        match &self.part.content {
-            Content::Bytes(bytes) => Some(bytes.len() as u64),
-            Content::Blob { size, .. } => Some(*size),
-            _ => None,
-        }
-    }
-
     pub fn describe(&self) -> Value {
         let name = self.part.name.as_deref().unwrap_or(self.artifact);
         let mut resource =
             json!({"name": name, "uri": self.uri(), "mimeType": media_type(self.part)});
-        if let Some(size) = self.size() {
+        if let Some(size) = size(self.part) {
             resource["size"] = size.into();
         }
         resource
+    }
+}
+
+pub(super) fn size(part: &Part) -> Option<u64> {
+    match &part.content {
+        Content::Bytes(bytes) => Some(bytes.len() as u64),
+        Content::Blob { size, .. } => Some(*size),
+        _ => None,
     }
 }
 
@@ -116,35 +116,39 @@ impl Caller {
             }
             Err(refusal) => return Err(rpc_error(refusal)),
         };
-        let mut contents = json!({"uri": uri, "mimeType": media_type(&part)});
-        let is_text = media_type(&part).starts_with("text/");
-        let (field, value) = match part.content {
-            Content::Text(text) | Content::Url(text) => ("text", text),
-            Content::Data(data) => ("text", data.to_string()),
-            Content::Bytes(bytes) => match str::from_utf8(&bytes) {
-                Ok(text) if is_text => ("text", text.to_owned()),
-                _ => ("blob", BASE64_STANDARD.encode(&bytes)),
-            },
-            Content::Blob { .. } => return Err(Error::internal("The file could not be read.")),
-        };
-        contents[field] = value.into();
-        Ok(json!({"contents": Value::Array(vec![contents]), "ttlMs": 0}))
+        contents(uri, part)
     }
 
     async fn find(&self, uri: &str) -> Result<Option<Part>, Refusal> {
-        let path: Vec<&str> = uri.strip_prefix(PREFIX).unwrap_or_default().splitn(3, '/').collect();
-        let (task, name, place) = match path[..] {
-            [task, name] => (task, name, Some(0)),
-            [task, name, place] => (task, name, place.parse().ok()),
-            _ => return Ok(None),
-        };
-        let (visit, name) =
-            (self.visit_for(task).await?, percent_decode_str(name).decode_utf8_lossy());
+        let Some((task, name, place)) = locate(uri) else { return Ok(None) };
+        let visit = self.visit_for(task).await?;
         let artifacts = visit.view(task).await?.transcript.artifacts;
         let artifact = artifacts.into_iter().find(|artifact| artifact.name == name);
-        let mut part =
-            artifact.zip(place).and_then(|(artifact, place)| artifact.parts.into_iter().nth(place));
+        let mut part = artifact.and_then(|artifact| artifact.parts.into_iter().nth(place));
         visit.inline(part.iter_mut().collect()).await?;
         Ok(part)
     }
+}
+
+/// The task, the artifact's name and the part's place in it.
+pub(super) fn locate(uri: &str) -> Option<(&str, String, usize)> {
+    let mut path = uri.strip_prefix(PREFIX)?.splitn(3, '/');
+    let (task, name) = (path.next()?, percent_decode_str(path.next()?).decode_utf8_lossy());
+    Some((task, name.into_owned(), path.next().map_or(Ok(0), str::parse).ok()?))
+}
+
+pub(super) fn contents(uri: &str, part: Part) -> Result<Value, Error> {
+    let mut contents = json!({"uri": uri, "mimeType": media_type(&part)});
+    let is_text = media_type(&part).starts_with("text/");
+    let (field, value) = match part.content {
+        Content::Text(text) | Content::Url(text) => ("text", text),
+        Content::Data(data) => ("text", data.to_string()),
+        Content::Bytes(bytes) => match str::from_utf8(&bytes) {
+            Ok(text) if is_text => ("text", text.to_owned()),
+            _ => ("blob", BASE64_STANDARD.encode(&bytes)),
+        },
+        Content::Blob { .. } => return Err(Error::internal("The file could not be read.")),
+    };
+    contents[field] = value.into();
+    Ok(json!({"contents": Value::Array(vec![contents]), "ttlMs": 0}))
 }

@@ -4,8 +4,8 @@ use parlor_hub::board::{State, Status};
 use parlor_hub::{View, time};
 use serde_json::{Value, json};
 
-use super::forms::{self, Fate};
-use super::{Caller, outcome, rpc_error, tools};
+use super::answers::{Fate, submit_all};
+use super::{Caller, forms, outcome, rpc_error, tools};
 use crate::protocol;
 use crate::rpc::MISSING_CAPABILITY;
 use crate::server::{Error, Peer};
@@ -74,9 +74,9 @@ impl Caller {
             return Ok(task);
         }
         let fate = match method {
-            "tasks/update" => forms::submit_all(visit, task, &params["inputResponses"])
-                .await
-                .map_err(rpc_error)?,
+            "tasks/update" => {
+                submit_all(visit, task, &params["inputResponses"]).await.map_err(rpc_error)?
+            }
             _ => Fate::Declined,
         };
         match fate {

@@ -55,7 +55,7 @@ struct About {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+pub(super) struct File {
     name: String,
     media_type: Option<String>,
     text: Option<String>,
@@ -174,12 +174,14 @@ fn wait(seconds: Option<f64>) -> Duration {
     Duration::from_secs_f64(seconds.unwrap_or(LONGEST_WAIT).clamp(0.0, LONGEST_WAIT))
 }
 
-fn compose(said: Part, files: Option<Vec<File>>) -> Result<Message, Refusal> {
+pub(super) fn compose(said: Part, files: Option<Vec<File>>) -> Result<Message, Refusal> {
     let mut parts = vec![said];
     for File { name, media_type, text, base64 } in files.unwrap_or_default() {
         let wrong = |why: &str| invalid(format!("The file `{}` {why}.", clip(&name, 60)));
-        let (bytes, usual_type) = match (text, given(base64)) {
-            (Some(text), None) => (text.into_bytes(), Some("text/plain".to_owned())),
+        let (bytes, usual_type) = match (text, base64) {
+            (Some(text), base64) if base64.as_ref().is_none_or(String::is_empty) => {
+                (text.into_bytes(), Some("text/plain".to_owned()))
+            }
             (text, Some(base64)) if text.as_ref().is_none_or(String::is_empty) => {
                 (parlor_net::base64::decode(&base64).ok_or_else(|| wrong("is not base64"))?, None)
             }

@@ -3,7 +3,6 @@
 mod peer;
 mod stdio;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
@@ -44,10 +43,10 @@ pub trait Service: Send + Sync + 'static {
 pub struct Call {
     pub name: String,
     pub arguments: Map<String, Value>,
-    pub progress: Progress,
-    pub peer: Peer,
+    pub(crate) progress: Progress,
+    pub(crate) peer: Peer,
     /// What else the request holds, such as the answers that a repeated call brings.
-    pub params: Value,
+    pub(crate) params: Value,
 }
 
 impl Call {
@@ -61,11 +60,10 @@ impl Call {
 }
 
 /// Speaks to the client while its request is open.
-#[derive(Clone)]
-pub struct Progress {
+pub(crate) struct Progress {
     token: Value,
-    sent: Arc<AtomicU64>,
-    pub(crate) outbox: mpsc::Sender<Message>,
+    sent: AtomicU64,
+    pub outbox: mpsc::Sender<Message>,
 }
 
 impl Progress {
@@ -82,12 +80,6 @@ impl Progress {
 
 pub fn text(text: impl Into<String>) -> Value {
     json!({"content": [{"type": "text", "text": text.into()}], "isError": false})
-}
-
-pub fn structured(words: impl Into<String>, data: Value) -> Value {
-    let mut result = text(words);
-    result["structuredContent"] = data;
-    result
 }
 
 pub fn failure(words: impl Into<String>) -> Value {
@@ -141,6 +133,6 @@ fn read_call(mut params: Value, peer: Peer, outbox: mpsc::Sender<Message>) -> Re
         _ => return Err(Error::invalid_params("A call's `arguments` must be an object.")),
     };
     let token = params.pointer("/_meta/progressToken").cloned().unwrap_or_default();
-    let progress = Progress { token, sent: Arc::default(), outbox };
+    let progress = Progress { token, sent: AtomicU64::new(0), outbox };
     Ok(Call { name, arguments, progress, peer, params })
 }

@@ -47,6 +47,22 @@ pub enum Api {
     Responses,
 }
 
+impl Api {
+    fn path(self) -> &'static str {
+        match self {
+            Self::Chat => "chat/completions",
+            Self::Responses => "responses",
+        }
+    }
+
+    pub(crate) fn reading(self) -> Box<dyn Reading> {
+        match self {
+            Self::Chat => Box::new(chat::Stream::default()),
+            Self::Responses => Box::new(responses::Stream::default()),
+        }
+    }
+}
+
 /// In millionths, for a million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Price {
@@ -68,7 +84,7 @@ impl Price {
 }
 
 /// Builds a reply out of one API's events.
-trait Reading: Send {
+pub(crate) trait Reading: Send {
     /// Takes an event, or a whole body that was not streamed.
     fn take(&mut self, event: &Value);
     /// What the model has written for the reader so far.
@@ -84,25 +100,13 @@ impl Model {
         request: &Request<'_>,
         on_text: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Reply, Failure> {
-        let (path, mut body, reading): (_, _, Box<dyn Reading>) = match self.api {
-            Api::Chat => {
-                ("chat/completions", chat::body(self, request), Box::new(chat::Stream::default()))
-            }
-            Api::Responses => (
-                "responses",
-                responses::body(self, request),
-                Box::new(responses::Stream::default()),
-            ),
-        };
-        (body["model"], body["stream"]) = (json!(self.id), json!(self.streams()));
-        self.parameters.iter().for_each(|(key, value)| body[key] = value.clone());
-        let sending = self.remote.post(self.remote.join(path)).json(&body).timeout(self.timeout);
-        drop(body);
+        let url = self.remote.join(self.api.path());
+        let sending = self.remote.post(url).json(&self.body(request)).timeout(self.timeout);
         let response = sending.send().await.map_err(|error| Failure::of_network(self, &error))?;
         if !response.status().is_success() {
             return Err(Failure::of_response(self, response).await);
         }
-        let mut reply = self.read(response, reading, on_text).await?;
+        let mut reply = self.read(response, on_text).await?;
         reply.author = self.author();
         // Here llama.cpp calls a reply completed even when the cap cut it.
         let used = reply.tokens.zip(self.reply_cap()).filter(|_| self.api == Api::Responses);
@@ -112,13 +116,23 @@ impl Model {
         Ok(reply)
     }
 
+    pub(crate) fn body(&self, request: &Request<'_>) -> Value {
+        let mut body = match self.api {
+            Api::Chat => chat::body(self, request),
+            Api::Responses => responses::body(self, request),
+        };
+        (body["model"], body["stream"]) = (json!(self.id), json!(self.streams()));
+        self.parameters.iter().for_each(|(key, value)| body[key] = value.clone());
+        body
+    }
+
     async fn read(
         &self,
         response: Response,
-        mut reading: Box<dyn Reading>,
         on_text: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Reply, Failure> {
         let broke = |error| Failure::of_network(self, &error);
+        let mut reading = self.api.reading();
         let mut take = |event: Value| {
             Failure::check_event(self, &event)?;
             let known = reading.text().len();

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use parlor_hub::Hub;
 use parlor_net::Arrival;
 use parlor_net::sse::{self, Event};
@@ -30,7 +30,8 @@ pub async fn create(
     let mut reply = super::take(&hub, &arrival, &request).await?;
     if request.streams {
         reply.keep_drafts();
-        return Ok(streamed(reply, wants_usage));
+        let events = chunks(reply, wants_usage).map(|chunk| Event::json(&chunk));
+        return Ok(sse::response(events.chain(stream::iter([Event::marker("[DONE]")]))));
     }
     let end = reply.end().await?;
     reply.check(&end.status)?;
@@ -56,9 +57,9 @@ fn chunk(reply: &Reply, delta: Value, finish: Option<&str>) -> Value {
     envelope(reply, "chat.completion.chunk", json!([choice]))
 }
 
-fn streamed(reply: Reply, wants_usage: bool) -> Response {
+pub fn chunks(reply: Reply, wants_usage: bool) -> impl Stream<Item = Value> {
     // Clients join up repeats of a field, so the role is sent once.
-    let first = Event::json(&chunk(&reply, json!({"role": "assistant", "content": ""}), None));
+    let first = chunk(&reply, json!({"role": "assistant", "content": ""}), None);
     let rest = stream::unfold(Some(reply), move |reply| async move {
         let mut reply = reply?;
         let delta = match reply.next().await {
@@ -74,18 +75,17 @@ fn streamed(reply: Reply, wants_usage: bool) -> Response {
             }
             Err(error) => return Some((closing(&reply, Err(error), wants_usage), None)),
         };
-        Some((vec![Event::json(&chunk(&reply, delta, None))], Some(reply)))
+        Some((vec![chunk(&reply, delta, None)], Some(reply)))
     });
-    sse::response(stream::iter([first]).chain(rest.flat_map(stream::iter)))
+    stream::iter([first]).chain(rest.flat_map(stream::iter))
 }
 
 /// A client raises on an error chunk, and would take a stream that just stops for a whole one.
-fn closing(reply: &Reply, last: Result<Value, Error>, wants_usage: bool) -> Vec<Event> {
+fn closing(reply: &Reply, last: Result<Value, Error>, wants_usage: bool) -> Vec<Value> {
     let counted = (wants_usage && last.is_ok()).then(|| {
         let mut counted = envelope(reply, "chat.completion.chunk", json!([]));
         counted["usage"] = usage();
         counted
     });
-    let chunks = [last.unwrap_or_else(|error| error.body())].into_iter().chain(counted);
-    chunks.map(|chunk| Event::json(&chunk)).chain([Event::marker("[DONE]")]).collect()
+    [last.unwrap_or_else(|error| error.body())].into_iter().chain(counted).collect()
 }

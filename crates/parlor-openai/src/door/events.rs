@@ -1,7 +1,7 @@
 //! A response as a stream. It is told from its start each time, so its numbers are always the same.
 
 use axum::response::Response;
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use parlor_hub::board::Status;
 use parlor_net::sse::{self, Event};
 use serde_json::{Value, json};
@@ -11,6 +11,14 @@ use super::reply::{Beat, End};
 use super::responses::{message, object, text_part};
 
 pub fn stream(reply: Reply, starting_after: Option<u64>) -> Response {
+    sse::response(tell(reply, starting_after).map(|(kind, event)| Event::json(&event).named(kind)))
+}
+
+/// Each event with its type.
+pub fn tell(
+    reply: Reply,
+    starting_after: Option<u64>,
+) -> impl Stream<Item = (&'static str, Value)> {
     let mut teller = Teller {
         reply,
         starting_after,
@@ -31,7 +39,7 @@ pub fn stream(reply: Reply, starting_after: Option<u64>) -> Response {
         let goes_on = teller.advance().await;
         Some((std::mem::take(&mut teller.out), goes_on.then_some(teller)))
     });
-    sse::response(stream::iter(opening).chain(rest.flat_map(stream::iter)))
+    stream::iter(opening).chain(rest.flat_map(stream::iter))
 }
 
 /// Clients expect one item to end before the next begins. So progress is the summary of a reasoning
@@ -40,7 +48,7 @@ struct Teller {
     reply: Reply,
     starting_after: Option<u64>,
     number: u64,
-    out: Vec<Event>,
+    out: Vec<(&'static str, Value)>,
     done: Vec<Value>,
     progress: Vec<Value>,
     is_writing: bool,
@@ -80,7 +88,7 @@ impl Teller {
     fn emit(&mut self, kind: &'static str, mut fields: Value) {
         if self.starting_after.is_none_or(|seen| self.number > seen) {
             (fields["type"], fields["sequence_number"]) = (kind.into(), self.number.into());
-            self.out.push(Event::json(&fields).named(kind));
+            self.out.push((kind, fields));
         }
         self.number += 1;
     }

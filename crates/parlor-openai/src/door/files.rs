@@ -33,35 +33,38 @@ pub async fn describe(
     let (mut lines, mut room) = (Vec::new(), INLINE_BYTES);
     let numbered: Vec<_> = (0..).zip(attachments(artifacts)).collect();
     for (number, (artifact, part)) in numbered {
-        let size = match &part.content {
-            _ if !is_shown(artifact) => continue,
-            Content::Bytes(bytes) => bytes.len() as u64,
-            Content::Blob { size, .. } => *size,
-            Content::Data(data) => {
-                lines.push(data.to_string());
-                continue;
-            }
-            Content::Url(text) | Content::Text(text) => {
-                lines.push(text.clone());
-                continue;
-            }
-        };
-        let is_markup = |letter: char| letter.is_control() || "[]()<>\\`".contains(letter);
-        let name = clip(part.name.as_ref().unwrap_or(&artifact.name), 200).replace(is_markup, "_");
-        let picture = PICTURES.iter().find(|it| part.media_type.as_deref() == Some(it));
-        if let Some((media_type, left)) = picture.zip(room.checked_sub(size)) {
-            let mut file = part.clone();
-            visit.inline(vec![&mut file]).await?;
-            if let Content::Bytes(bytes) = &file.content {
-                lines.push(format!("![{name}]({})", data_url::encode(media_type, bytes)));
-                room = left;
-                continue;
-            }
+        if !is_shown(artifact) {
+            continue;
+        }
+        let mut part = part.clone();
+        let fits = matches!(part.content, Content::Blob { size, .. } if size <= room);
+        if fits && picture(&part).is_some() {
+            visit.inline(vec![&mut part]).await?;
         }
         let id = Place { number, ..reply.clone() }.id(PREFIX);
-        lines.push(format!("[{name}]({base_url}/v1/files/{id}/content)"));
+        let link = format!("{base_url}/v1/files/{id}/content");
+        lines.push(markdown(&artifact.name, &part, &link, &mut room));
     }
     Ok(lines.join("\n\n"))
+}
+
+fn picture(part: &Part) -> Option<&'static str> {
+    PICTURES.into_iter().find(|it| part.media_type.as_deref() == Some(*it))
+}
+
+/// A picture goes in place if `room` is left for it. Any other file is a link.
+pub fn markdown(artifact: &str, part: &Part, link: &str, room: &mut u64) -> String {
+    let is_markup = |letter: char| letter.is_control() || "[]()<>\\`".contains(letter);
+    let name = clip(part.name.as_deref().unwrap_or(artifact), 200).replace(is_markup, "_");
+    match (&part.content, picture(part)) {
+        (Content::Url(text) | Content::Text(text), _) => text.clone(),
+        (Content::Data(data), _) => data.to_string(),
+        (Content::Bytes(bytes), Some(media_type)) if bytes.len() as u64 <= *room => {
+            *room -= bytes.len() as u64;
+            format!("![{name}]({})", data_url::encode(media_type, bytes))
+        }
+        (Content::Bytes(_) | Content::Blob { .. }, _) => format!("[{name}]({link})"),
+    }
 }
 
 pub async fn content(

@@ -1,6 +1,4 @@
-//! Which reply a request follows, and whether it has been seen before.
-
-use std::time::Duration;
+//! Which reply a request follows, and so which thread or question its message goes to.
 
 use axum::http::{HeaderMap, StatusCode};
 use parlor_hub::board::words::clip;
@@ -12,14 +10,12 @@ use parlor_hub::{Hub, Talk, Visit};
 use serde::Deserialize;
 
 use super::place::Place;
-use super::{Error, Request, marks, responses};
+use super::tries::Try;
+use super::{Error, Request, header, marks, responses};
 
-const TRIES: &str = "openai-try";
 const THREAD_HEADERS: [&str; 2] = ["x-parlor-thread", "x-openwebui-chat-id"];
 /// How the ids of this door's messages begin.
 const OURS: &str = "openai:";
-/// The official clients try three times, for ten minutes each.
-const KEEP_TRY: Duration = Duration::from_secs(3_600);
 
 /// Gives the message to the agent, and says where the reply begins.
 pub async fn deliver(
@@ -30,7 +26,7 @@ pub async fn deliver(
 ) -> Result<Place, Error> {
     let thread = thread_name(request, headers);
     let window = hub.fleet().rules.policy(visit.agent()).dedupe;
-    let attempt = Try::of(request, headers, window, is_public(hub, visit));
+    let attempt = Try::of(request, headers, thread.as_deref(), window, is_public(hub, visit));
     let delivery = Delivery { visit, request, thread, attempt };
     let previous = match &request.previous {
         Some(id) => Some(previous(visit, id).await?),
@@ -71,35 +67,6 @@ fn thread_name(request: &Request, headers: &HeaderMap) -> Option<String> {
     named.map(str::to_owned).or(request.conversation.clone())
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    str::from_utf8(headers.get(name)?.as_bytes()).ok().filter(|value| !value.is_empty())
-}
-
-/// A request that its client may send again.
-struct Try {
-    name: String,
-    keep: Duration,
-    may_be_repeat: bool,
-}
-
-impl Try {
-    fn of(
-        request: &Request,
-        headers: &HeaderMap,
-        window: Duration,
-        is_public: bool,
-    ) -> Option<Self> {
-        let key = header(headers, "idempotency-key");
-        let (keep, may_be_repeat) = match key {
-            Some(_) => (window, true),
-            None if is_public => return None,
-            None => (window.min(KEEP_TRY), header(headers, "x-stainless-retry-count")? != "0"),
-        };
-        let name = Fingerprint::of(&(request.fingerprint, key, thread_name(request, headers)));
-        (!keep.is_zero()).then(|| Self { name: name.to_string(), keep, may_be_repeat })
-    }
-}
-
 /// A reply that was given, and how it ended.
 struct Standing {
     task: String,
@@ -110,7 +77,11 @@ struct Standing {
 impl Standing {
     async fn at(visit: &Visit, place: &Place) -> Result<Option<Self>, Refusal> {
         let task = place.task.to_string();
-        let Some((past, now)) = found(visit.replay(&task).await)? else { return Ok(None) };
+        let (past, now) = match visit.replay(&task).await {
+            // A note may outlive its task.
+            Err(refusal) if refusal.kind == RefusalKind::NotFound => return Ok(None),
+            replayed => replayed?,
+        };
         let end = past.into_iter().find_map(|update| match update.change {
             Change::Status(status) if update.seq > place.number && status.is_settled() => {
                 Some((update.seq, status))
@@ -118,14 +89,6 @@ impl Standing {
             _ => None,
         });
         Ok(Some(Self { task, thread: now.view.thread, end }))
-    }
-}
-
-/// A note may outlive its task.
-fn found<T>(outcome: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
-    match outcome {
-        Err(refusal) if refusal.kind == RefusalKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
     }
 }
 
@@ -138,7 +101,9 @@ struct Delivery<'a> {
 
 impl Delivery<'_> {
     async fn run(&self, previous: Option<&Standing>) -> Result<Place, Refusal> {
-        if let Some(place) = self.first_try().await? {
+        if let Some(attempt) = &self.attempt
+            && let Some(place) = attempt.first(self.visit).await?
+        {
             return Ok(place);
         }
         if let Some(previous) = previous {
@@ -165,19 +130,6 @@ impl Delivery<'_> {
             }
         }
         self.start().await
-    }
-
-    async fn first_try(&self) -> Result<Option<Place>, Refusal> {
-        let Some(attempt) = self.attempt.as_ref().filter(|it| it.may_be_repeat) else {
-            return Ok(None);
-        };
-        let note = self.visit.notes(TRIES).note(&attempt.name).await?;
-        let Some((task, id)) = note.and_then(|note| Some((note.task?, note.value))) else {
-            return Ok(None);
-        };
-        let view = found(self.visit.view(&task.to_string()).await)?;
-        let number = view.and_then(|view| place_of(&view.transcript, id.as_str()?));
-        Ok(number.map(|number| Place { agent: self.visit.agent().to_owned(), task, number }))
     }
 
     async fn start(&self) -> Result<Place, Refusal> {
@@ -241,22 +193,13 @@ impl Delivery<'_> {
             .id
             .get_or_insert_with(|| format!("{OURS}{:032x}", rand::random::<u128>()))
             .clone();
-        let tried = self.attempt.as_ref().map(|attempt| NoteChange {
-            expected: attempt.may_be_repeat.then_some(None),
-            ..self.visit.notes(TRIES).change(&attempt.name, &id, Some(attempt.keep))
-        });
+        let tried = self.attempt.as_ref().map(|attempt| attempt.note(self.visit, &id));
         let extras =
             Extras { notes: claim.into_iter().chain(tried).collect(), ..Extras::default() };
         let view = self.visit.converse_with(talk, message, extras).await?.view;
         let lost = || RefusalKind::Internal.because("The message was stored, but cannot be found.");
-        let number = place_of(&view.transcript, &id).ok_or_else(lost)?;
-        Ok(Place { agent: self.visit.agent().to_owned(), task: view.task, number })
+        Place::after(self.visit, &view, &id).ok_or_else(lost)
     }
-}
-
-fn place_of(transcript: &Transcript, id: &str) -> Option<u64> {
-    let said = transcript.history.iter().rfind(|said| said.message.id.as_deref() == Some(id));
-    said.map(|said| said.seq)
 }
 
 /// The hash of the chat with its new messages. None if its thread is not to be found by that.

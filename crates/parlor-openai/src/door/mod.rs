@@ -2,6 +2,7 @@
 
 mod chat;
 mod chores;
+mod drafts;
 mod error;
 mod events;
 mod files;
@@ -11,10 +12,13 @@ mod place;
 mod reply;
 mod request;
 mod responses;
+#[cfg(test)]
+mod round_trips;
+mod tries;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::routing::{MethodRouter, any, get, post};
 use axum::{Json, Router};
 use parlor_hub::board::words::clip;
@@ -24,7 +28,7 @@ use serde_json::{Value, json};
 
 use error::Error;
 use reply::Reply;
-use request::Request;
+pub(crate) use request::Request;
 
 pub const NAME: &str = "openai";
 
@@ -90,6 +94,10 @@ async fn admit(hub: &Hub, agent: &str, arrival: &Arrival) -> Result<Visit, Error
     }
 }
 
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    str::from_utf8(headers.get(name)?.as_bytes()).ok().filter(|value| !value.is_empty())
+}
+
 async fn read(hub: &Hub, content: Body) -> Result<Value, Error> {
     let bytes = parlor_net::body::read(content, hub.fleet().edge.max_body).await?;
     let body: serde_json::Map<String, Value> =
@@ -101,7 +109,7 @@ async fn read(hub: &Hub, content: Body) -> Result<Value, Error> {
 async fn take(hub: &Hub, arrival: &Arrival, request: &Request) -> Result<Reply, Error> {
     let visit = admit(hub, &request.model, arrival).await?;
     if let Some(text) = chores::answer(request, &arrival.headers) {
-        return Ok(Reply::canned(&request.model, text));
+        return Ok(Reply::canned(&request.model, vec![text]));
     }
     let place = finding::deliver(hub, &visit, request, &arrival.headers).await?;
     let history = finding::history(hub, &visit, request, &arrival.headers);

@@ -5,17 +5,15 @@
 use std::collections::VecDeque;
 use std::time::UNIX_EPOCH;
 
-use parlor_hub::board::{
-    Artifact, Change, Chunk, Fingerprint, Role, State, Status, append_parts, text_of,
-};
+use parlor_hub::board::{Artifact, Change, Fingerprint, Role, State, Status};
 use parlor_hub::{Update, Updates, Visit};
 use serde_json::{Value, json};
 
+use super::drafts::{Drafts, GAP, join};
 use super::place::Place;
 use super::{Error, files, marks};
 
 const NOT_PASSED_ON: &str = "(The question was no longer open, so your message was not passed on.)";
-const GAP: &str = "\n\n";
 
 pub enum Beat {
     Progress(String),
@@ -47,19 +45,17 @@ struct Source {
     base_url: String,
     backlog: VecDeque<Update>,
     updates: Updates,
-    artifacts: Vec<Artifact>,
-    /// The artifacts that changed during this reply, the latest last.
-    touched: Vec<String>,
+    drafts: Drafts,
     preface: Option<&'static str>,
-    streamed: String,
     drafts_stay: bool,
 }
 
 impl Reply {
     /// A reply with no task behind it.
-    pub fn canned(model: &str, text: String) -> Self {
+    pub fn canned(model: &str, pieces: Vec<String>) -> Self {
         let status = Status::Ended { state: State::Completed, message: None };
-        let ready = [Beat::Text(text.clone()), Beat::End(End { text, status })].into();
+        let end = Beat::End(End { text: pieces.concat(), status });
+        let ready = pieces.into_iter().map(Beat::Text).chain([end]).collect();
         let created = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
         Self { model: model.to_owned(), created, pending: None, ready, source: None }
     }
@@ -93,18 +89,16 @@ impl Reply {
             base_url,
             backlog: backlog.into(),
             updates: now.updates,
-            artifacts: Vec::new(),
-            touched: Vec::new(),
+            drafts: Drafts::default(),
             preface: (!follows_message).then_some(NOT_PASSED_ON),
-            streamed: String::new(),
             drafts_stay: false,
         };
         for update in past {
             if let Change::Artifact(chunk) = update.change {
-                source.keep(chunk);
+                source.drafts.keep(chunk);
             }
         }
-        let preface = source.preface.and_then(|words| source.tell(words, true));
+        let preface = source.preface.and_then(|words| source.drafts.say(words)).map(Beat::Text);
         let (model, pending) =
             (source.place.agent.clone(), (!is_over).then_some(transcript.status));
         Ok(Self {
@@ -138,7 +132,9 @@ impl Reply {
                 None => source.updates.next().await?,
             };
             match update.change {
-                Change::Artifact(chunk) => self.ready.extend(source.draft(chunk)),
+                Change::Artifact(chunk) => {
+                    self.ready.extend(source.drafts.add(chunk).map(Beat::Text))
+                }
                 Change::Status(Status::Working(Some(text))) => return Ok(Beat::Progress(text)),
                 Change::Status(status) if status.is_settled() => {
                     self.ready.extend(source.conclude(status).await?);
@@ -178,46 +174,6 @@ impl Reply {
 }
 
 impl Source {
-    fn keep(&mut self, Chunk { name, parts, append, .. }: Chunk) {
-        match self.artifacts.iter_mut().find(|artifact| artifact.name == name) {
-            Some(artifact) if append => append_parts(&mut artifact.parts, parts),
-            Some(artifact) => artifact.parts = parts,
-            None => self.artifacts.push(Artifact { name, parts }),
-        }
-    }
-
-    fn tell(&mut self, text: &str, is_paragraph: bool) -> Option<Beat> {
-        if text.is_empty() {
-            return None;
-        }
-        let gap = if is_paragraph && !self.streamed.is_empty() { GAP } else { "" };
-        self.streamed.extend([gap, text]);
-        Some(Beat::Text(format!("{gap}{text}")))
-    }
-
-    fn draft(&mut self, chunk: Chunk) -> Option<Beat> {
-        if chunk.append && chunk.parts.is_empty() {
-            return None;
-        }
-        let (text, name) = (text_of(&chunk.parts), &chunk.name);
-        let known =
-            self.artifacts.iter().find(|it| it.name == *name && self.touched.contains(name));
-        // An agent that has streamed its result often gives it once more, whole.
-        let more = match known {
-            Some(_) if chunk.append => Some(text.as_str()),
-            Some(known) => {
-                text.strip_prefix(&text_of(&known.parts)).filter(|it| it.len() < text.len())
-            }
-            None => None,
-        };
-        let beat =
-            self.tell(more.unwrap_or(&text), more.is_none() || self.touched.last() != Some(name));
-        self.touched.retain(|other| other != name);
-        self.touched.push(name.clone());
-        self.keep(chunk);
-        beat
-    }
-
     async fn conclude(&mut self, status: Status) -> Result<Vec<Beat>, Error> {
         let (is_result, mut words) = match &status {
             Status::Asking(asking) => {
@@ -229,21 +185,19 @@ impl Source {
             }
             _ => return Ok(vec![Beat::End(End { text: String::new(), status })]),
         };
-        let is_new = |artifact: &Artifact| self.touched.contains(&artifact.name);
-        let is_shown = |artifact: &Artifact| is_result || is_new(artifact);
-        let texts = |wanted: &dyn Fn(&Artifact) -> bool| {
-            join(self.artifacts.iter().filter(|it| wanted(it)).map(|it| text_of(&it.parts)))
-        };
-        let (all, untold) = (texts(&is_shown), texts(&|it| is_shown(it) && !is_new(it)));
+        let drafts = &self.drafts;
+        let is_shown = |artifact: &Artifact| is_result || drafts.is_new(artifact);
+        let (all, untold) =
+            (drafts.text(is_shown), drafts.text(|it| is_result && !drafts.is_new(it)));
         let attached =
-            files::describe(&self.visit, &self.place, &self.base_url, &self.artifacts, is_shown)
+            files::describe(&self.visit, &self.place, &self.base_url, &drafts.artifacts, is_shown)
                 .await?;
         if words.trim() == all.trim() {
             words = if all.is_empty() && attached.is_empty() { "Done." } else { "" }.to_owned();
         }
         let preface = self.preface.unwrap_or_default().to_owned();
         let text = join([preface, all, attached.clone(), words.clone()]);
-        let rest = self.tell(&join([untold, attached, words]), true);
+        let rest = self.drafts.say(&join([untold, attached, words])).map(Beat::Text);
 
         // The client may send its next message as soon as it has this reply's last word.
         match (&status, self.history) {
@@ -251,15 +205,11 @@ impl Source {
                 marks::note_question(&self.visit, &self.place, asking.question).await?;
             }
             (_, Some(history)) => {
-                let kept = if self.drafts_stay { &self.streamed } else { &text };
+                let kept = if self.drafts_stay { &self.drafts.streamed } else { &text };
                 marks::note_result(&self.visit, &self.place, history, kept).await?;
             }
             (_, None) => {}
         }
         Ok(rest.into_iter().chain([Beat::End(End { text, status })]).collect())
     }
-}
-
-fn join(paragraphs: impl IntoIterator<Item = String>) -> String {
-    paragraphs.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(GAP)
 }
