@@ -1,4 +1,4 @@
-"""A legacy server with one tool, `work`, that misbehaves in the way that its argument names."""
+"""A server with one tool, `work`, that misbehaves in the way that its argument names."""
 
 import json
 import os
@@ -42,6 +42,18 @@ for line in sys.stdin:
     match message["method"]:
         case "server/discover" if FAULT == "dies-of-probe":
             sys.exit("what is that?")
+        case "server/discover" if FAULT == "asks-nothing":
+            hello = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+            send(id=message["id"], result=hello)
+        case "tools/call" if FAULT == "asks-nothing":
+            send(id=message["id"], result={"resultType": "task", "taskId": "t"})
+        case "tasks/get" if is_first_call():
+            working = {"status": "working", "inputRequests": {}, "pollIntervalMs": 0}
+            send(id=message["id"], result=working)
+        case "tasks/get":
+            send(id=message["id"], result={"status": "completed", "result": {"content": work()}})
+        case "tasks/update" | "tasks/cancel":
+            send(id=message["id"], error={"code": -32602, "message": "nothing was asked"})
         case "server/discover" if FAULT != "ignores-probe":
             send(id=message["id"], error={"code": -32601, "message": "no"})
         case "initialize":

@@ -193,10 +193,12 @@ def test_a_key_limits_a_terminal_to_its_own_agent(hub):
     key = hub.run("key", "create", "desk", "--worker", "alice").stdout.strip()
     env = {"PARLOR_URL": hub.url, "PARLOR_TOKEN": key}
     with terminal(hub, "alice", env=env) as alice, terminal(hub, "bob", env=env) as bob:
-        alice.refuses("start", text="Mine.")
+        offered = {tool.name for tool in alice.portal.call(alice.client.list_tools).tools}
+        assert "take" in offered and not offered & {"start", "board"}
+        assert "needs an operator's key" in alice.refuses("start", text="Mine.")
         task = hub.send("alice", "Yours.")
         assert task_in(alice.take()) == task
         alice("finish", text="Done.")
-        alice.refuses("board")
+        assert "needs an operator's key" in alice.refuses("board")
         bob.refuses("take")
     assert hub.task(task)["text"] == "Done."

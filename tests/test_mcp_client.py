@@ -178,6 +178,11 @@ def test_an_old_server_that_cannot_stand_the_probe(hub, fault):
     assert hub.run("send", "odd", "go").stdout.strip() == "worked"
 
 
+def test_a_remote_task_with_an_empty_list_of_questions_is_left_to_work(hub):
+    hub.start(odd("asks-nothing"))
+    assert hub.run("send", "odd", "").stdout.strip() == "worked"
+
+
 def test_noise_is_skipped_and_what_cannot_be_read_is_named(hub):
     hub.start(odd("chatters"))
     said = hub.run("send", "odd", "go").stdout

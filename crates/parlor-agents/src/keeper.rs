@@ -1,19 +1,18 @@
 //! Keeps a worker's process running, and its output in a log.
 
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parlor_hub::board::words::span;
 use parlor_hub::{Hub, Principal};
-use tokio::fs::{self, File};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
-use crate::process::{Launch, Launcher, Program};
-use crate::{Exit, log_path};
+use crate::logs::{self, log_path};
+use crate::process::{Exit, Launch, Launcher, Program};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -21,8 +20,6 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const STEADY: Duration = Duration::from_secs(30);
 /// How long a worker that a reload replaces has to finish its turns.
 const RETIREMENT: Duration = Duration::from_secs(30);
-/// The log is moved aside at this size, and one old log is kept.
-const LOG_BYTES: u64 = 10 << 20;
 
 pub(crate) async fn keep(
     hub: Hub,
@@ -70,7 +67,7 @@ pub(crate) async fn keep(
         let news =
             format!("The worker for {agent} {exit}; starting it again in {}.", span(backoff));
         tracing::warn!("{news} Its log is {}.", log.display());
-        let _ = append(&log, format!("[parlor] {news}\n").as_bytes()).await;
+        logs::to_file(&log, format!("[parlor] {news}\n")).await;
         if retire.run_until_cancelled(tokio::time::sleep(backoff)).await.is_none() {
             return;
         }
@@ -78,23 +75,9 @@ pub(crate) async fn keep(
     }
 }
 
-async fn copy_to_log(mut output: pipe::Receiver, log: std::path::PathBuf) {
+async fn copy_to_log(mut output: pipe::Receiver, log: PathBuf) {
     let mut chunk = vec![0; 64 << 10];
     while let Ok(length @ 1..) = output.read(&mut chunk).await {
-        // A full disk loses the log, and must not also block the worker.
-        let _ = append(&log, &chunk[..length]).await;
+        logs::to_file(&log, &chunk[..length]).await;
     }
-}
-
-async fn append(log: &Path, bytes: &[u8]) -> io::Result<()> {
-    match fs::metadata(log).await {
-        Ok(known) if known.len() >= LOG_BYTES => {
-            fs::rename(log, log.with_extension("log.1")).await?
-        }
-        Ok(_) => {}
-        Err(_) => fs::create_dir_all(log.parent().unwrap_or(log)).await?,
-    }
-    let mut file = File::options().append(true).create(true).open(log).await?;
-    file.write_all(bytes).await?;
-    file.flush().await
 }

@@ -8,23 +8,25 @@ mod demo;
 mod human;
 mod keeper;
 pub mod llm;
+mod logs;
+mod occupied;
 mod process;
+mod schema;
 mod summary;
 mod tools;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use acp::{Harness, TOOL_KINDS};
+pub use logs::log_path;
 use parlor_hub::{Hub, Setting, local};
-pub use process::{Exit, Launcher, Piped, Program, supervise_if_asked};
+use parlor_wire::frames::Report;
+pub use process::{Launcher, Program, supervise_if_asked};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-pub use tools::{
-    Findings, McpAgent, Output, Patterns, Tool, ToolServer, Toolbox, Transport, check_tools,
-};
+pub use tools::{Findings, McpAgent, Patterns, ToolServer, Transport, check_tools};
 
 /// Turns at once, for an agent with no `concurrency`: few if each is a process.
 const COMMAND_SLOTS: u32 = 8;
@@ -84,7 +86,7 @@ pub struct Crew {
     members: BTreeMap<String, Member>,
     tasks: TaskTracker,
     abort: CancellationToken,
-    occupied: Arc<command::Occupied>,
+    occupied: Arc<occupied::Occupied>,
     tools: tools::Pool,
 }
 
@@ -182,7 +184,7 @@ impl Crew {
     }
 }
 
-/// Where the output of a worker that Parlor keeps running goes, under the hub's own folder.
-pub fn log_path(agent: &str) -> PathBuf {
-    PathBuf::from("logs").join(format!("{agent}.log"))
+/// Fails the task at once. Only operators see the cause, since it may name the configuration.
+fn give_up(code: &str, cause: impl Into<String>) -> Report {
+    Report::Fail { message: None, error: Some(local::fault(code, cause)) }
 }

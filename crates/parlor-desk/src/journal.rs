@@ -69,6 +69,8 @@ pub struct Journal {
     /// Without those that were refused.
     entries: BTreeMap<u32, Entry>,
     last: u32,
+    /// The write of `last` failed or was dropped, and may or may not have been stored.
+    is_unsure: bool,
 }
 
 impl Journal {
@@ -115,9 +117,17 @@ impl Journal {
     }
 
     async fn write(&mut self, line: &dyn Line, entry: Entry) -> Result<u32, Error> {
-        // A number is never tried twice, since a write that seemed to fail may have been stored.
-        self.last += 1;
-        line.report(Report::Step { key: Self::step_key(self.last), value: json!(entry) }).await?;
+        let step = |number, value| line.report(Report::Step { key: Self::step_key(number), value });
+        // `fetch` stops at a gap, so there must be none. A refusal means that the step is there.
+        if self.is_unsure {
+            match step(self.last, Value::Null).await {
+                Ok(_) | Err(Error::Refused(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        (self.last, self.is_unsure) = (self.last + 1, true);
+        step(self.last, json!(entry)).await?;
+        self.is_unsure = false;
         self.add(entry);
         Ok(self.last)
     }
@@ -166,5 +176,50 @@ impl Journal {
             return Ok(false);
         }
         self.act(line, Entry::Wait(keys)).await.map(|_| true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::sync::Mutex;
+
+    use super::*;
+
+    /// Keeps steps as the board does, and cannot take one that holds "lost".
+    #[derive(Default)]
+    struct Steps(Mutex<Map<String, Value>>);
+
+    #[async_trait::async_trait]
+    impl Line for Steps {
+        async fn report(&self, report: Report) -> Result<Reply, Error> {
+            if let Report::Step { key, value } = report {
+                if value["hold"] == "lost" {
+                    return Err(Error::Unavailable("The hub is away.".to_owned()));
+                }
+                self.0.lock().unwrap().entry(key).or_insert(value);
+            }
+            Ok(Reply::Ok)
+        }
+
+        async fn save(&self, _: &Part, _: &Path) -> std::io::Result<()> {
+            Err(std::io::ErrorKind::Unsupported.into())
+        }
+    }
+
+    #[tokio::test]
+    async fn a_write_that_failed_hides_no_later_entry() {
+        let (line, mut journal) = (Steps::default(), Journal::default());
+        for name in ["first", "lost", "last"] {
+            let outcome = journal.act(&line, Entry::Hold(name.to_owned())).await;
+            assert_eq!(outcome.is_err(), name == "lost");
+        }
+        let steps = line.0.into_inner().unwrap();
+        let look_up = |key: String| {
+            let (saved, value) = (steps.contains_key(&key), steps.get(&key));
+            let step = json!({"saved": saved, "value": value, "idempotency_key": key});
+            std::future::ready(Ok(StepLookup::deserialize(step).unwrap()))
+        };
+        assert_eq!(Journal::fetch(look_up).await.unwrap().holds(), ["first", "last"]);
     }
 }

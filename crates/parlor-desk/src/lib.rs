@@ -22,7 +22,7 @@ use parlor_wire::frames::{Reply, Report};
 
 pub use in_turn::serve_in_turn;
 pub use journal::Journal;
-pub use shelf::{Shelf, Shelved};
+pub use shelf::{Shelf, Shelved, file_name};
 pub use story::{Chapter, Story, briefing};
 pub use terminal::serve_as;
 pub use tools::IN_TURN as TOOLS_IN_TURN;

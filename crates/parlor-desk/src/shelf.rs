@@ -39,7 +39,7 @@ impl Shelf {
                         files.push(Shelved { path, media_type: part.media_type.clone() });
                         words
                     }
-                    Err(error) => format!("[{} could not be saved: {error}]", name(part)),
+                    Err(error) => format!("[{} could not be saved: {error}]", file_name(part)),
                 },
             });
         }
@@ -51,16 +51,45 @@ impl Shelf {
         let content: String = Fingerprint::of(&part.content).to_string().chars().take(12).collect();
         let folder = self.folder.join(content);
         tokio::fs::create_dir_all(&folder).await?;
-        let path = folder.join(name(part));
+        let path = folder.join(file_name(part));
         line.save(part, &path).await?;
         Ok(path)
     }
 }
 
-fn name(part: &Part) -> String {
-    let extensions = part.media_type.as_deref().and_then(mime_guess::get_mime_extensions_str);
-    match extensions.and_then(|all| all.first()) {
-        Some(extension) => part.file_name(&format!("file.{extension}")),
-        None => part.file_name("file"),
+/// Its own name, or else one with the extension that programs know its type by.
+pub fn file_name(part: &Part) -> String {
+    let given = part.media_type.as_deref().and_then(|given| given.split(';').next());
+    let media_type = given.unwrap_or_default().trim().to_ascii_lowercase();
+    // These come in the order of the alphabet, so the first is seldom the usual one.
+    let known = mime_guess::get_mime_extensions_str(&media_type).unwrap_or_default();
+    let extension = match media_type.split_once('/') {
+        Some((_, "jpeg")) => Some("jpg"),
+        Some(("audio", "mpeg")) => Some("mp3"),
+        Some((_, "plain")) => Some("txt"),
+        Some((_, "octet-stream" | "*")) | None => None,
+        Some((_, subtype)) if known.contains(&subtype) => Some(subtype),
+        Some(_) => known.first().copied(),
+    };
+    part.file_name(&extension.map_or("file".to_owned(), |extension| format!("file.{extension}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_with_no_name_gets_the_usual_extension() {
+        for (media_type, name) in [
+            ("image/jpeg", "file.jpg"),
+            ("Text/Plain; charset=utf-8", "file.txt"),
+            ("text/html", "file.html"),
+            ("image/svg+xml", "file.svg"),
+            ("application/octet-stream", "file"),
+        ] {
+            let mut part = Part::new(Content::Bytes(Vec::new()));
+            part.media_type = Some(media_type.to_owned());
+            assert_eq!(file_name(&part), name);
+        }
     }
 }

@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::acts::{Desk, Done};
 use crate::overview::overview;
 use crate::seat::Seat;
-use crate::tools::{self, Act, Finish, IN_TERMINAL, Outcome, Start, Take};
+use crate::tools::{self, Act, Finish, IN_TERMINAL, OPERATORS_ONLY, Outcome, Start, Take};
 use crate::{Error, Journal, Line, Shelf, Story, briefing};
 
 /// Seconds that `take` waits. The usual is under the minute after which most clients give up.
@@ -25,6 +25,7 @@ const SHORTEST_WAIT: u64 = 2;
 const LONGEST_WAIT: u64 = 3_600;
 /// Somebody is at the terminal, so its own work goes before the queue.
 const OWN_PRIORITY: i32 = 1;
+const GREETING: Duration = Duration::from_secs(2);
 const FAREWELL: Duration = Duration::from_secs(3);
 
 /// Serves on stdin and stdout until stdin closes, and then gives back the task in hand.
@@ -32,11 +33,15 @@ pub async fn serve_as(agent: &str) -> io::Result<()> {
     let folder = tempfile::Builder::new().prefix("parlor-").tempdir()?;
     let shelf = Shelf::new(folder.path().to_owned());
     let terminal = Arc::new(Terminal { agent: agent.to_owned(), shelf, hand: Mutex::default() });
+    // If the hub is not up yet, every tool is offered, and those that the key may not use say so.
+    let greeting = timeout(GREETING, async { Client::new()?.agents().await }).await;
+    let has_worker_key = matches!(greeting, Ok(Err(error)) if is_forbidden(&error));
+    let tools = Tools { terminal: terminal.clone(), has_worker_key };
     let [terminate, interrupt, hangup] =
         [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
     let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
     let served = tokio::select! {
-        served = server::serve_stdio(Tools(terminal.clone())) => served,
+        served = server::serve_stdio(tools) => served,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         _ = hangup.recv() => Ok(()),
@@ -108,7 +113,7 @@ impl Terminal {
         }
         let client = Client::new()?;
         let started = client.send(&self.agent, text).priority(OWN_PRIORITY).await;
-        let own = started.map_err(|error| Error::Refused(error.to_string()))?.id;
+        let own = started.map_err(|error| beyond_key("start", &error))?.id;
         let taken = self.take(&mut hand, None).await?;
         Ok(match hand.as_ref().map(|held| held.seat.task.id()) {
             Some(id) if id == own => taken,
@@ -200,11 +205,25 @@ async fn reach() -> Result<(), Error> {
     }
 }
 
-struct Tools(Arc<Terminal>);
+fn is_forbidden(error: &parlor_sdk::Error) -> bool {
+    matches!(error, parlor_sdk::Error::Refused(refusal) if refusal.code == "forbidden")
+}
+
+fn beyond_key(tool: &str, error: &parlor_sdk::Error) -> Error {
+    Error::Refused(match is_forbidden(error) {
+        true => format!("`{tool}` needs an operator's key, which this terminal lacks. Use `take`."),
+        false => error.to_string(),
+    })
+}
+
+struct Tools {
+    terminal: Arc<Terminal>,
+    has_worker_key: bool,
+}
 
 impl Tools {
     async fn run(&self, call: &Call) -> Result<String, Error> {
-        let terminal = self.0.clone();
+        let terminal = self.terminal.clone();
         // These two go on if the client gives up, since half of either would strand the turn.
         let whole = match call.name.as_str() {
             "take" => {
@@ -214,7 +233,7 @@ impl Tools {
             "start" => return terminal.start(call.parse().map_err(Error::Refused)?).await,
             "board" => {
                 let seen = overview(&Client::new()?, &terminal.agent).await;
-                return seen.map_err(|error| Error::Refused(error.to_string()));
+                return seen.map_err(|error| beyond_key("board", &error));
             }
             "finish" => {
                 let finish = call.parse().map_err(Error::Refused)?;
@@ -232,17 +251,20 @@ impl Tools {
 #[async_trait]
 impl Service for Tools {
     fn instructions(&self) -> String {
+        let start = if self.has_worker_key { "" } else { ", or `start` your own" };
         format!(
             "You are the agent `{}` on a Parlor board, which other agents share. You have one task \
-             in hand at a time: `take` the next, or `start` your own. Take a `hold` before you edit \
+             in hand at a time: `take` the next{start}. Take a `hold` before you edit \
              files that others may be editing. A task that has to wait leaves your hand, and `take` \
              brings it back. End it with `finish`.",
-            self.0.agent
+            self.terminal.agent
         )
     }
 
     async fn tools(&self) -> Result<Vec<Value>, server::Error> {
-        Ok(tools::listed(IN_TERMINAL))
+        let mut names = IN_TERMINAL.to_vec();
+        names.retain(|name| !(self.has_worker_key && OPERATORS_ONLY.contains(name)));
+        Ok(tools::listed(&names))
     }
 
     async fn call(&self, call: Call) -> Result<Value, server::Error> {

@@ -10,6 +10,8 @@ pub(crate) const IN_TERMINAL: &[&str] = &[
     "take", "start", "report", "ask", "hand_off", "wait", "answer", "hold", "release", "finish",
     "board",
 ];
+/// A worker's key may neither submit a task nor see the others.
+pub(crate) const OPERATORS_ONLY: &[&str] = &["start", "board"];
 
 /// What can be done for the task in hand, wherever the harness runs.
 #[derive(Deserialize)]

@@ -7,11 +7,12 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use parlor_desk::{Error, Journal, Line, Shelf, Story};
 use parlor_hub::ScriptTurn;
-use parlor_hub::local::{LocalTurn, fault};
+use parlor_hub::local::LocalTurn;
 use parlor_wire::Part;
 use parlor_wire::frames::{Reply, Report};
 
 use crate::command::write_part;
+use crate::give_up;
 
 pub(super) struct Board<'a>(pub &'a LocalTurn);
 
@@ -45,7 +46,7 @@ impl Board<'_> {
 
 fn ending(error: Error) -> Report {
     match error {
-        Error::Refused(why) => Report::Fail { message: None, error: Some(fault("refused", why)) },
+        Error::Refused(why) => give_up("refused", why),
         Error::Over | Error::Unavailable(_) => Report::Abandon,
     }
 }

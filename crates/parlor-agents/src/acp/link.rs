@@ -16,12 +16,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::{Exit, Program};
+use crate::process::{Exit, Program};
 
 /// For each request but a prompt. A harness may install itself when it first starts.
 const PATIENCE: Duration = Duration::from_secs(120);
 const QUEUE: usize = 16;
-const SECRETS: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
 const SIGN_IN: i64 = -32000;
 
 pub(super) enum Trouble {
@@ -69,12 +68,7 @@ impl Trouble {
             Self::Strange(words) => ("harness_protocol", words),
         };
         // A provider's complaint may quote the key that it was sent.
-        let is_secret = |name: &str| SECRETS.iter().any(|word| name.to_uppercase().contains(word));
-        let secrets =
-            program.env.iter().filter(|(name, value)| is_secret(name) && value.len() >= 8);
-        let words =
-            secrets.fold(words, |words, (name, value)| words.replace(value, &format!("${name}")));
-        retry(code, format!("the harness {words}"))
+        retry(code, format!("the harness {}", program.redact(&words)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A coding harness as an agent, driven over the Agent Client Protocol: one process for each turn.
 
 mod exchange;
+mod git;
 mod line;
 mod link;
 mod permits;
@@ -16,15 +17,16 @@ use agent_client_protocol_schema::v1::{EnvVariable, McpServer, McpServerStdio, S
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use parlor_desk::{Shelf, Story};
-use parlor_hub::local::{Agent, LocalTurn, fault, retry};
+use parlor_hub::local::{Agent, LocalTurn, retry};
 use parlor_hub::{Hub, Parcel, Principal, ScriptTurn, Undelivered};
 use parlor_wire::Part;
 use parlor_wire::frames::Report;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::command::{Occupied, log};
+use crate::occupied::Occupied;
 use crate::process::{Launcher, Piped, Program, Scratch};
+use crate::{give_up, logs};
 use exchange::Exchange;
 use line::Board;
 use link::{Link, Trouble};
@@ -62,7 +64,7 @@ impl Harness {
         if !cwd.ancestors().any(|folder| folder.join(".git").exists()) {
             return Err(format!("`worktree` needs a git repository, and {shown} is not in one"));
         }
-        worktree::git_program(&cwd, &[]).check()
+        git::program(&cwd, &[]).check()
     }
 }
 
@@ -90,10 +92,8 @@ impl Agent for Driver {
         let work = Work { turn, cwd: &cwd, files: &files.0, shelf: &shelf };
         let (reason, reply) = self.run_process(&work, story, permits).await?;
 
-        let failure = |why: &str| {
-            let error = fault("harness_stopped", format!("the harness stopped, since {why}"));
-            Report::Fail { message: None, error: Some(error) }
-        };
+        let failure =
+            |why: &str| give_up("harness_stopped", format!("the harness stopped, since {why}"));
         match reason {
             StopReason::EndTurn => {}
             StopReason::Refusal => return Ok(Report::Reject { message: reply }),
@@ -160,7 +160,7 @@ impl Driver {
             now.cancel();
             (outcome, child.wait(&now).await)
         };
-        let logging = log(turn, stderr).fuse();
+        let logging = logs::to_task(turn, stderr).fuse();
         tokio::pin!(talking, logging);
         let ((outcome, exit), last_words) = tokio::select! {
             last_words = &mut logging => (talking.await, last_words),

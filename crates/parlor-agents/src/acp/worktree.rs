@@ -9,17 +9,15 @@ use parlor_wire::frames::Report;
 use parlor_wire::{Content, Part, text_of};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio_util::sync::CancellationToken;
 
+use super::git::{Git, LARGEST_OUTPUT};
 use super::session::NOTES;
-use crate::process::{Exit, Launcher, Piped, Program};
+use crate::process::Launcher;
 
 const WORKTREE: &str = "worktree";
 /// The thread's note of its latest branch with changes.
 const BRANCH: &str = "branch";
 const DIFF: &str = "changes.diff";
-const LARGEST_DIFF: usize = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Worktree {
@@ -118,7 +116,7 @@ impl Worktree {
         }
         turn.thread_notes(NOTES).put(BRANCH, &self.branch, None).await.map_err(failed)?;
         let place = format!("The changes are on the branch {}", self.branch);
-        if diff.len() > LARGEST_DIFF {
+        if diff.len() > LARGEST_OUTPUT {
             return Ok(Some(format!("{place}. They are too large to attach.")));
         }
         let mut part = Part::new(Content::Bytes(diff));
@@ -172,48 +170,4 @@ impl Worktree {
 
 fn trouble(why: String) -> Report {
     retry("worktree", why)
-}
-
-pub(super) fn git_program(folder: &Path, arguments: &[&str]) -> Program {
-    let argv = ["git"].iter().chain(arguments).map(ToString::to_string).collect();
-    Program { argv, env: Default::default(), folder: folder.to_owned() }
-}
-
-struct Git<'a> {
-    launcher: &'a Launcher,
-    folder: &'a Path,
-    ceiling: Option<&'a Path>,
-}
-
-impl Git<'_> {
-    async fn commit_of(&self, name: &str) -> Option<String> {
-        self.text(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).await.ok()
-    }
-
-    async fn text(&self, arguments: &[&str]) -> Result<String, String> {
-        Ok(String::from_utf8_lossy(&self.run(arguments).await?).trim_end_matches('\n').to_owned())
-    }
-
-    /// Gives the start of its output: just enough to tell that a diff is too large.
-    async fn run(&self, arguments: &[&str]) -> Result<Vec<u8>, String> {
-        let env = self.ceiling.map(|folder| ("GIT_CEILING_DIRECTORIES", folder.into()));
-        let piped = self.launcher.spawn_piped(&git_program(self.folder, arguments), env.as_slice());
-        let Piped { child, stdin, stdout, stderr } = piped
-            .map_err(|error| format!("git cannot start in {}: {error}", self.folder.display()))?;
-        drop(stdin);
-        let (output, said) =
-            tokio::join!(start_of(stdout, LARGEST_DIFF + 1), start_of(stderr, 2_000));
-        match child.wait(&CancellationToken::new()).await {
-            Exit::Status(0) => Ok(output),
-            exit => Err(format!("git {exit}: {}", headline(&String::from_utf8_lossy(&said), 400))),
-        }
-    }
-}
-
-async fn start_of(mut stream: impl AsyncRead + Unpin, bytes: usize) -> Vec<u8> {
-    let mut start = Vec::new();
-    // The exit status tells of any failure.
-    let _ = (&mut stream).take(bytes as u64).read_to_end(&mut start).await;
-    let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
-    start
 }

@@ -2,49 +2,30 @@
 
 mod files;
 
-use std::collections::HashMap;
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::FutureExt;
-use parlor_hub::board::TaskId;
-use parlor_hub::board::words::headline;
-use parlor_hub::{Principal, ScriptTurn};
-use parlor_wire::frames::Report;
-use tokio::io::AsyncReadExt;
-use tokio::process::ChildStderr;
-
-use crate::Exit;
-use crate::process::{Launch, Launcher, Program};
 pub(crate) use files::write_part;
 use files::{PastLimit, Workspace};
-use parlor_hub::local::{Agent, LocalTurn, fault, retry};
+use futures_util::FutureExt;
+use parlor_hub::local::{Agent, LocalTurn, retry};
+use parlor_hub::{Principal, ScriptTurn};
+use parlor_wire::frames::Report;
+
+use crate::occupied::Occupied;
+use crate::process::{Exit, Launch, Launcher, Program};
+use crate::{give_up, logs};
 
 /// `EX_TEMPFAIL`.
 const TRY_AGAIN: i32 = 75;
-const LOG_CHUNK: usize = 16 << 10;
 
 pub(crate) struct Script {
     pub program: Program,
     pub launcher: Arc<Launcher>,
     pub occupied: Arc<Occupied>,
-}
-
-/// Keeps a task's next turn from starting while its last turn's process is still dying.
-#[derive(Default)]
-pub(crate) struct Occupied(Mutex<HashMap<TaskId, Weak<tokio::sync::Mutex<()>>>>);
-
-impl Occupied {
-    pub fn seat(&self, task: TaskId) -> Arc<tokio::sync::Mutex<()>> {
-        let mut seats = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        seats.retain(|_, seat| seat.strong_count() > 0);
-        let seat = seats.get(&task).and_then(Weak::upgrade).unwrap_or_default();
-        seats.insert(task, Arc::downgrade(&seat));
-        seat
-    }
 }
 
 #[async_trait]
@@ -55,9 +36,7 @@ impl Agent for Script {
             return Err(Report::Abandon);
         }
         self.run_process(turn).await.map_err(|error| match error.downcast::<PastLimit>() {
-            Ok(limit) => {
-                Report::Fail { message: None, error: Some(fault("limit", limit.to_string())) }
-            }
+            Ok(limit) => give_up("limit", limit.to_string()),
             Err(error) => retry(
                 "io",
                 format!("the hub could not handle the command's files or process: {error}"),
@@ -107,7 +86,8 @@ impl Script {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
 
-        let output = async { tokio::join!(workspace.collect(stdout), log(turn, stderr)) }.fuse();
+        let output =
+            async { tokio::join!(workspace.collect(stdout), logs::to_task(turn, stderr)) }.fuse();
         let exited = child.wait(&turn.stop);
         tokio::pin!(output, exited);
         let (exit, (collected, last_words)) = tokio::select! {
@@ -137,33 +117,7 @@ impl Script {
             Exit::Status(TRY_AGAIN) => retry("exit_75", how),
             Exit::Signal(signal) => retry(&format!("signal_{signal}"), how),
             Exit::CannotStart(_) => retry("cannot_start", how),
-            Exit::Status(status) => {
-                Report::Fail { message: None, error: Some(fault(&format!("exit_{status}"), how)) }
-            }
+            Exit::Status(status) => give_up(&format!("exit_{status}"), how),
         })
-    }
-}
-
-/// Sends whole lines to the task's log, and gives the last one.
-pub(crate) async fn log(turn: &LocalTurn, mut stderr: ChildStderr) -> String {
-    let (mut unsent, mut last_line) = (Vec::with_capacity(LOG_CHUNK), String::new());
-    loop {
-        let room = (LOG_CHUNK - unsent.len()) as u64;
-        let is_over = !matches!((&mut stderr).take(room).read_buf(&mut unsent).await, Ok(1..));
-        let whole = match unsent.iter().rposition(|byte| *byte == b'\n') {
-            Some(end) if !is_over => end + 1,
-            None if !is_over && unsent.len() < LOG_CHUNK => continue,
-            _ => unsent.len(),
-        };
-        let text = String::from_utf8_lossy(&unsent[..whole]).trim_end().to_owned();
-        unsent.drain(..whole);
-        if let Some(line) = text.lines().next_back() {
-            last_line = headline(line, 300);
-            // Waiting for the commit slows a flood down, and gathers it into fewer events.
-            let _ = turn.stop.run_until_cancelled(turn.request(Report::Log { text })).await;
-        }
-        if is_over {
-            return last_line;
-        }
     }
 }

@@ -15,7 +15,8 @@ use tokio::sync::watch;
 
 use super::trouble::{ending, too_long};
 use super::window::{self, Script, estimate};
-use super::{Run, draft, give_up};
+use super::{Run, draft};
+use crate::give_up;
 
 /// The pauses before asking a busy endpoint again within the turn.
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];

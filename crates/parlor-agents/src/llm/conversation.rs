@@ -36,7 +36,7 @@ impl Conversation {
 
     pub fn name_files(&mut self, parts: &mut [Part]) {
         for part in parts.iter_mut().filter(|part| part.is_file()) {
-            let wanted = part.file_name(&format!("file{}", extension(part)));
+            let wanted = parlor_desk::file_name(part);
             let (stem, extension) = wanted.split_at(wanted.rfind('.').unwrap_or(wanted.len()));
             let is_taken = self.file(&wanted).is_ok();
             // No file has a number as high as this one's, unless its sender chose that.
@@ -53,15 +53,4 @@ impl Conversation {
         let found = self.files.iter().find(|file| file.name.as_deref() == Some(name));
         found.ok_or_else(|| format!("This conversation has no file named `{name}`."))
     }
-}
-
-fn extension(part: &Part) -> String {
-    let extension = match part.media_type.as_deref() {
-        Some("image/jpeg") => Some(&"jpg"),
-        Some("audio/mpeg") => Some(&"mp3"),
-        Some("text/plain") => Some(&"txt"),
-        None | Some("application/octet-stream") => None,
-        Some(other) => mime_guess::get_mime_extensions_str(other).and_then(<[_]>::first),
-    };
-    extension.map(|extension| format!(".{extension}")).unwrap_or_default()
 }

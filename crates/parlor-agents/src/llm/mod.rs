@@ -10,6 +10,7 @@ mod consult;
 mod conversation;
 mod draft;
 mod offer;
+mod reader;
 mod shape;
 mod subagents;
 mod trouble;
@@ -19,7 +20,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 pub use builtins::BUILTINS;
-use parlor_hub::local::{Agent, LocalTurn, fault};
+use parlor_hub::local::{Agent, LocalTurn};
 use parlor_hub::{Hub, Parcel, Undelivered};
 use parlor_openai::caller::{Model, Reply};
 use parlor_wire::frames::Report;
@@ -27,6 +28,7 @@ use parlor_wire::{Content, Part};
 use serde_json::Value;
 pub use shape::check_schema;
 
+use crate::give_up;
 use crate::tools::{Patterns, ToolServer, Toolbox};
 use actions::Holds;
 use consult::Consultation;
@@ -179,9 +181,4 @@ impl Run<'_> {
             self.turn.tell(Report::Progress { text }).await;
         }
     }
-}
-
-/// The cause is for operators: it names the configuration.
-fn give_up(code: &str, message: String) -> Report {
-    Report::Fail { message: None, error: Some(fault(code, message)) }
 }

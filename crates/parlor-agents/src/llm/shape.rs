@@ -1,7 +1,6 @@
 //! Answers that must fit a JSON Schema. Some providers ignore the schema, so it is checked here.
 
 use jsonschema::Validator;
-use parlor_hub::board::words::clip;
 use serde_json::Value;
 
 pub fn check_schema(schema: &Value) -> Result<(), String> {
@@ -25,10 +24,5 @@ pub(super) fn read(validator: &Validator, text: &str) -> Result<Value, String> {
     let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let json = fenced.map_or(text, |inside| inside.strip_prefix("json").unwrap_or(inside));
     let value: Value = parlor_net::json::parse(json.as_bytes()).map_err(|why| why.to_string())?;
-    let faults = validator.iter_errors(&value).take(5).map(|error| {
-        let (path, fault) = (error.instance_path().to_string(), clip(&error.to_string(), 200));
-        if path.is_empty() { fault } else { format!("at {path}, {fault}") }
-    });
-    let faults: Vec<String> = faults.collect();
-    if faults.is_empty() { Ok(value) } else { Err(format!("{}.", faults.join("; "))) }
+    crate::schema::check(validator, &value).map(|()| value)
 }

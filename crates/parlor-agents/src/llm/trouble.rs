@@ -7,7 +7,7 @@ use parlor_hub::local::fault;
 use parlor_openai::caller::{Failure, Model, Trouble};
 use parlor_wire::frames::Report;
 
-use super::give_up;
+use crate::give_up;
 
 /// While a model has said to wait, its fallback is asked in its place.
 #[derive(Default)]

@@ -3,23 +3,24 @@
 //! Each runs under a supervisor, which is this same binary. The supervisor's standard input is a
 //! socket to the hub, and the system closes that however the hub dies.
 
+mod program;
 mod supervisor;
 mod tree;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+pub use program::Program;
 use serde::{Deserialize, Serialize};
 pub use supervisor::supervise_if_asked;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::process::{ChildStderr, ChildStdout};
@@ -30,16 +31,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// Every supervisor shares a lock on this file for as long as its processes live.
 const LOCK: &str = "children.lock";
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Program {
-    pub argv: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    /// Where it starts, and what a relative path is relative to.
-    pub folder: PathBuf,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Exit {
+pub(crate) enum Exit {
     Status(i32),
     Signal(i32),
     CannotStart(String),
@@ -53,64 +46,6 @@ impl fmt::Display for Exit {
             Self::CannotStart(why) => write!(f, "could not be started: {why}"),
         }
     }
-}
-
-impl Program {
-    /// Says why it could not be started, and what to do.
-    pub fn check(&self) -> Result<(), String> {
-        let name = self.argv.first().map_or("", String::as_str);
-        let search = self.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
-        let path = if name.contains('/') {
-            Some(self.folder.join(name))
-                .filter(|path| path.is_file())
-                .ok_or(format!("there is no file `{name}`{}", split_hint(name)))?
-        } else if name == "parlor" {
-            return Ok(());
-        } else {
-            let folders = search.iter().flat_map(std::env::split_paths);
-            folders
-                .map(|folder| self.folder.join(folder).join(name))
-                .find(|path| path.is_file())
-                .ok_or_else(|| match self.folder.join(name).is_file() {
-                    true => {
-                        format!("`{name}` is not on the PATH; for the file here, write `./{name}`")
-                    }
-                    false => format!("`{name}` is not on the PATH{}", split_hint(name)),
-                })?
-        };
-        if fs::metadata(&path).is_ok_and(|file| file.permissions().mode() & 0o111 == 0) {
-            return Err(format!("`{name}` is not executable; run `chmod +x` on it"));
-        }
-        let mut start = Vec::new();
-        let _ = File::open(&path)
-            .and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, 256), &mut start));
-        let first_line = start.split(|byte| *byte == b'\n').next().unwrap_or_default();
-        if first_line.starts_with(b"\xef\xbb\xbf#!")
-            || first_line.starts_with(b"\xff\xfe")
-            || (first_line.starts_with(b"#!") && first_line.ends_with(b"\r"))
-        {
-            return Err(format!(
-                "`{name}` was saved in a Windows format; save it as UTF-8 with LF line ends and no BOM"
-            ));
-        }
-        let Some(interpreter) = first_line.strip_prefix(b"#!") else {
-            // Every format of compiled program has zero bytes near its start.
-            return match start.is_empty() || start.contains(&0) {
-                true => Ok(()),
-                false => Err(format!("`{name}` needs a first line such as `#!/bin/sh`")),
-            };
-        };
-        match String::from_utf8_lossy(interpreter).split_whitespace().next() {
-            Some(interpreter) if !self.folder.join(interpreter).is_file() => {
-                Err(format!("the first line of `{name}` names `{interpreter}`, which is not there"))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-fn split_hint(name: &str) -> &'static str {
-    if name.contains(' ') { "; make each argument an item of the list" } else { "" }
 }
 
 pub struct Launcher {
@@ -153,14 +88,7 @@ impl Launcher {
             std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed_on));
         let mut path = self.folder.join("bin").into_os_string();
         path.push(":");
-        path.push(
-            program
-                .env
-                .get("PATH")
-                .map(OsString::from)
-                .or_else(|| std::env::var_os("PATH"))
-                .unwrap_or("/usr/bin:/bin".into()),
-        );
+        path.push(program.search_path().unwrap_or("/usr/bin:/bin".into()));
 
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
@@ -187,7 +115,23 @@ impl Launcher {
         })
     }
 
-    /// Runs a program with `input` on its standard input. An error has the end of its stderr.
+    pub(crate) fn spawn_piped(
+        &self,
+        program: &Program,
+        env: &[(&'static str, OsString)],
+    ) -> io::Result<Piped> {
+        let (stdin, theirs) = pipe::pipe()?;
+        let from_line = Some(Path::new(supervisor::FROM_LINE));
+        let launch =
+            Launch { env, stdin: from_line, stdout: Stdio::piped(), stderr: Stdio::piped() };
+        let mut child = self.spawn(program, launch)?;
+        supervisor::send_input(&child.line, &theirs.into_blocking_fd()?)?;
+        let streams = child.supervisor.stdout.take().zip(child.supervisor.stderr.take());
+        let (stdout, stderr) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Piped { child, stdin, stdout, stderr })
+    }
+
+    /// Runs a program with `input` on its standard input. An error has the start of its stderr.
     pub async fn run(
         &self,
         program: &Program,
@@ -199,11 +143,9 @@ impl Launcher {
             tokio::fs::write(&path, input).await?;
             let launch =
                 Launch { env, stdin: Some(&path), stdout: Stdio::null(), stderr: Stdio::piped() };
-            let (mut child, mut said) = (self.spawn(program, launch)?, Vec::new());
-            if let Some(mut stderr) = child.supervisor.stderr.take() {
-                (&mut stderr).take(2_000).read_to_end(&mut said).await?;
-                tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?;
-            }
+            let mut child = self.spawn(program, launch)?;
+            let stderr = child.supervisor.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
+            let said = start_of(stderr, 2_000).await;
             io::Result::Ok((child.wait(&CancellationToken::new()).await, said))
         };
         let _cleanup = Scratch(path.clone());
@@ -220,29 +162,20 @@ impl Launcher {
 }
 
 /// A child that is spoken to over its standard streams. Its stderr must be read, or it will block.
-pub struct Piped {
+pub(crate) struct Piped {
     pub child: Child,
     pub stdin: pipe::Sender,
     pub stdout: ChildStdout,
     pub stderr: ChildStderr,
 }
 
-impl Launcher {
-    pub fn spawn_piped(
-        &self,
-        program: &Program,
-        env: &[(&'static str, OsString)],
-    ) -> io::Result<Piped> {
-        let (stdin, theirs) = pipe::pipe()?;
-        let from_line = Some(Path::new(supervisor::FROM_LINE));
-        let launch =
-            Launch { env, stdin: from_line, stdout: Stdio::piped(), stderr: Stdio::piped() };
-        let mut child = self.spawn(program, launch)?;
-        supervisor::send_input(&child.line, &theirs.into_blocking_fd()?)?;
-        let streams = child.supervisor.stdout.take().zip(child.supervisor.stderr.take());
-        let (stdout, stderr) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok(Piped { child, stdin, stdout, stderr })
-    }
+/// Reads the stream to its end, and keeps its first bytes.
+pub(crate) async fn start_of(mut stream: impl AsyncRead + Unpin, bytes: usize) -> Vec<u8> {
+    let mut start = Vec::new();
+    // The exit status tells of any failure.
+    let _ = (&mut stream).take(bytes as u64).read_to_end(&mut start).await;
+    let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
+    start
 }
 
 /// A file or folder that is removed when this is dropped.
@@ -255,7 +188,7 @@ impl Drop for Scratch {
 }
 
 /// Dropping it kills the process and all that it started.
-pub struct Child {
+pub(crate) struct Child {
     pub supervisor: tokio::process::Child,
     line: UnixStream,
     program: Program,

@@ -228,7 +228,9 @@ impl Call<'_> {
 
     fn read(&self, result: &Value) -> Round {
         match (result["resultType"].as_str(), result["taskId"].as_str()) {
-            (None | Some("complete"), _) => Round::Done(Output::of_result(result, self.server)),
+            (None | Some("complete"), _) => {
+                Round::Done(Output::of_result(result, &self.server.settings))
+            }
             (Some("task"), Some(id)) => Round::Task(id.to_owned()),
             (Some("input_required"), _) => Round::Asked {
                 requests: result["inputRequests"].as_object().cloned().unwrap_or_default(),
@@ -262,14 +264,6 @@ pub(super) fn checked(schema: &Value, mut arguments: Value) -> Result<Value, Str
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         given.retain(|name, value| !value.is_null() || required.iter().any(|it| it == name));
     }
-    let describe = |error: jsonschema::ValidationError<'_>| {
-        let (path, why) = (error.instance_path().to_string(), error.to_string());
-        let why = parlor_hub::board::words::clip(&why, 200);
-        if path.is_empty() { why } else { format!("at {path}, {why}") }
-    };
-    let faults: Vec<String> = validator.iter_errors(&arguments).take(5).map(describe).collect();
-    match faults.is_empty() {
-        true => Ok(arguments),
-        false => Err(format!("The arguments do not fit the tool: {}.", faults.join("; "))),
-    }
+    let fit = crate::schema::check(&validator, &arguments);
+    fit.map(|()| arguments).map_err(|faults| format!("The arguments do not fit the tool: {faults}"))
 }

@@ -18,9 +18,9 @@ pub use agent::McpAgent;
 use call::{Call, checked};
 pub use check::{Findings, check_tools};
 use futures_util::future::try_join_all;
-pub use output::Output;
+pub(crate) use output::Output;
 use parlor_hub::board::Work;
-use parlor_hub::local::{LocalTurn, fault};
+use parlor_hub::local::LocalTurn;
 use parlor_hub::{Hub, Parcel, Undelivered};
 use parlor_mcp::client;
 use parlor_wire::Part;
@@ -30,7 +30,7 @@ use server::{Server, lock};
 pub use settings::{Patterns, ToolServer, Transport};
 use tokio::time::Instant;
 
-use crate::Launcher;
+use crate::{Launcher, give_up};
 
 /// The servers that some agent uses. Agents that name the same one share its process.
 pub(crate) struct Pool {
@@ -62,13 +62,11 @@ impl Pool {
 }
 
 #[derive(Clone, Debug)]
-pub struct Tool {
+pub(crate) struct Tool {
     /// With its server's: `files.write_file`.
     pub name: String,
     pub description: String,
     pub schema: Value,
-    pub idempotent: bool,
-    pub read_only: bool,
     server: String,
     action: Action,
 }
@@ -81,7 +79,7 @@ enum Action {
 }
 
 /// The servers of one agent.
-pub struct Toolbox {
+pub(crate) struct Toolbox {
     servers: Vec<Arc<Server>>,
 }
 
@@ -159,8 +157,6 @@ async fn offered(server: &Server) -> Result<Vec<Tool>, Report> {
         name: format!("{}.{}", server.settings.name, tool.name),
         description: tool.description.clone(),
         schema: tool.schema.clone(),
-        idempotent: server.is_idempotent(tool),
-        read_only: tool.read_only,
         server: server.settings.name.clone(),
         action: Action::Call(Box::new(tool.clone())),
     });
@@ -197,5 +193,5 @@ fn required(output: Output) -> Result<Vec<Part>, String> {
 }
 
 fn misconfigured(words: String) -> Report {
-    Report::Fail { message: None, error: Some(fault("mcp", words)) }
+    give_up("mcp", words)
 }

@@ -5,14 +5,14 @@ use parlor_wire::{Content, Part};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::server::Server;
+use super::ToolServer;
 
 /// A result is a saved step, of which a task has 64 MiB in all.
 const FILE_BYTES: usize = 8 << 20;
 const MOST_PARTS: usize = 500;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Output {
+pub(crate) struct Output {
     pub parts: Vec<Part>,
     pub failed: bool,
 }
@@ -22,20 +22,22 @@ impl Output {
         Self { parts: vec![Part::text(words)], failed: true }
     }
 
-    pub(super) fn of_result(result: &Value, server: &Server) -> Self {
+    pub(super) fn of_result(result: &Value, server: &ToolServer) -> Self {
         Self::fitted(parlor_mcp::content::of_tool_result(result), result["isError"] == true, server)
     }
 
     /// Cuts what is too large, and says so. A server may quote our credentials.
-    pub(super) fn fitted(mut parts: Vec<Part>, failed: bool, server: &Server) -> Self {
-        let most = server.settings.max_output;
+    pub(super) fn fitted(mut parts: Vec<Part>, failed: bool, server: &ToolServer) -> Self {
+        let most = server.max_output;
         let (mut room, mut file_room, mut cut) = (most, FILE_BYTES, 0);
         let surplus = parts.drain(parts.len().min(MOST_PARTS)..).count();
         for part in &mut parts {
+            // JSON can be neither cut nor blanked, unless it goes as text.
             if let Content::Data(data) = &part.content
-                && data.to_string().len() > room
+                && let json = data.to_string()
+                && (json.len() > room || server.redact(&json) != json)
             {
-                *part = Part::text(data.to_string());
+                *part = Part::text(json);
             }
             match &mut part.content {
                 Content::Text(text) => {
@@ -45,6 +47,7 @@ impl Output {
                     room = room.saturating_sub(text.len());
                     text.truncate(kept);
                 }
+                Content::Url(url) => *url = server.redact(url),
                 Content::Bytes(bytes) if bytes.len() > file_room => {
                     let (length, most) = (bytes.len(), size(FILE_BYTES));
                     *part = Part::text(format!(
@@ -78,5 +81,38 @@ impl Output {
             }
         };
         self.parts.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Patterns, Program, Transport};
+
+    #[test]
+    fn a_secret_is_blanked_in_json_and_in_links_too() {
+        let env = [("API_KEY".to_owned(), "sk-1234".to_owned())].into();
+        let server = ToolServer {
+            name: "t".to_owned(),
+            table: "tools.t".to_owned(),
+            transport: Transport::Stdio(Program { argv: Vec::new(), env, folder: ".".into() }),
+            tools: Patterns::default(),
+            prompts: Patterns::default(),
+            resources: Patterns::default(),
+            idempotent: None,
+            timeout: Default::default(),
+            max_output: 1_000,
+        };
+        let output = |key: &str| {
+            let link = json!({"type": "resource_link", "uri": format!("files:a?key={key}")});
+            Output::of_result(
+                &json!({"structuredContent": {"key": key}, "content": [link]}),
+                &server,
+            )
+        };
+        assert_eq!(output("sk-1234").text(), "{\"key\":\"$API_KEY\"}\nfiles:a?key=$API_KEY");
+        assert_eq!(output("plain").parts[0].content, Content::Data(json!({"key": "plain"})));
     }
 }

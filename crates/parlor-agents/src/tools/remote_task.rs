@@ -59,7 +59,8 @@ impl Call<'_> {
             if let Some(output) = self.ending(&task) {
                 return Ok(output);
             }
-            match (task["inputRequests"].as_object(), task["statusMessage"].as_str()) {
+            let requests = task["inputRequests"].as_object().filter(|all| !all.is_empty());
+            match (requests, task["statusMessage"].as_str()) {
                 // The server may go on showing a question for a while after it has the answer.
                 (Some(requests), _) if task["inputRequests"] != answered => {
                     let (responses, given) = self.answer_all(key, requests).await?;
@@ -104,11 +105,13 @@ impl Call<'_> {
     fn ending(&self, task: &Value) -> Option<Output> {
         let words = match task["status"].as_str() {
             Some("working" | "input_required") => return None,
-            Some("completed") => return Some(Output::of_result(&task["result"], self.server)),
+            Some("completed") => {
+                return Some(Output::of_result(&task["result"], &self.server.settings));
+            }
             Some("cancelled") => "The server cancelled the work.",
             _ => task["error"]["message"].as_str().unwrap_or("The work failed at the server."),
         };
-        Some(Output::fitted(vec![parlor_wire::Part::text(words)], true, self.server))
+        Some(Output::fitted(vec![parlor_wire::Part::text(words)], true, &self.server.settings))
     }
 }
 

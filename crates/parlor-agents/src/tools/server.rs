@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::launch::{launch, redact};
+use super::launch::launch;
 use super::{ToolServer, Transport};
 use crate::Launcher;
 
@@ -94,10 +94,7 @@ impl Server {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        match &self.settings.transport {
-            Transport::Stdio(program) => redact(program, text),
-            Transport::Http(remote) => remote.redact(text),
-        }
+        self.settings.redact(text)
     }
 
     pub fn words(&self, why: &dyn std::fmt::Display) -> String {

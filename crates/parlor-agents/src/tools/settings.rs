@@ -36,6 +36,13 @@ impl ToolServer {
             Transport::Http(_) => None,
         }
     }
+
+    pub(super) fn redact(&self, text: &str) -> String {
+        match &self.transport {
+            Transport::Stdio(program) => program.redact(text),
+            Transport::Http(remote) => remote.redact(text),
+        }
+    }
 }
 
 /// Names in which `*` stands for any text.
@@ -59,7 +66,7 @@ impl Patterns {
     }
 }
 
-pub(crate) fn matches(pattern: &str, name: &str) -> bool {
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
