@@ -75,7 +75,7 @@ fn message(fields: &Fields) -> Result<Vec<Part>, Refusal> {
     let mut parts: Vec<Part> = fields.get("text").map(Part::text).into_iter().collect();
     for file in fields.all("file") {
         let broken = |_| RefusalKind::Invalid.because("An attachment is damaged; add it again.");
-        parts.push(serde_json::from_str(file).map_err(broken)?);
+        parts.push(parlor_net::json::parse(file.as_bytes()).map_err(broken)?);
     }
     if parts.is_empty() {
         return Err(RefusalKind::Invalid.because("Write something first."));

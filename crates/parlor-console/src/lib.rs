@@ -7,6 +7,8 @@ mod actions;
 mod assets;
 mod fields;
 mod files;
+#[doc(hidden)]
+pub mod fuzz;
 mod live;
 mod pages;
 mod reply;
@@ -20,7 +22,7 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 use parlor_hub::Hub;
 
-/// A setting of the hub: `domain` under `[server]`, where that is given.
+/// A setting of the hub: the domain of its agents' mail addresses.
 #[derive(PartialEq)]
 pub struct MailDomain(pub String);
 

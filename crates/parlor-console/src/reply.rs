@@ -6,7 +6,7 @@ use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::{Extension, Json};
 use parlor_hub::board::{Refusal, RefusalKind};
-use parlor_hub::{Denied, Hub};
+use parlor_hub::{Denied, Hub, http_status};
 use serde_json::json;
 
 use crate::site::Site;
@@ -54,13 +54,8 @@ impl Problem {
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         let status = match refusal.kind {
-            RefusalKind::Invalid | RefusalKind::Unfit => StatusCode::BAD_REQUEST,
-            RefusalKind::Forbidden => StatusCode::FORBIDDEN,
-            RefusalKind::NotFound | RefusalKind::UnknownAgent => StatusCode::NOT_FOUND,
-            RefusalKind::Budget | RefusalKind::Limit => StatusCode::TOO_MANY_REQUESTS,
-            RefusalKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            RefusalKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-            _ => StatusCode::CONFLICT,
+            RefusalKind::Unfit => StatusCode::BAD_REQUEST,
+            kind => http_status(kind),
         };
         Self { status, message: refusal.message, hint: refusal.hint }
     }

@@ -190,9 +190,10 @@ impl<'a> Field<'a> {
             (Control::Lines, Some(text)) => {
                 Some(text.lines().map(str::trim).filter(|line| !line.is_empty()).collect())
             }
-            (Control::Json, Some(text)) => Some(
-                serde_json::from_str(text).map_err(|why| format!("{label} is not JSON: {why}."))?,
-            ),
+            (Control::Json, Some(text)) => {
+                let value = parlor_net::json::parse(text.as_bytes());
+                Some(value.map_err(|why| format!("{label} cannot be read. {why}"))?)
+            }
         })
     }
 }
@@ -228,6 +229,12 @@ mod tests {
                       "where": {"far": false}, "rest": [1]}))
         );
         assert_eq!(answer(&schema, "f.0=many"), Err("Count must be a number.".to_owned()));
+    }
+
+    #[test]
+    fn json_too_deep_for_the_board_to_read_back_is_refused() {
+        let deep = format!("f={}{}", "[".repeat(126), "]".repeat(126));
+        assert!(answer(&json!({}), &deep).unwrap_err().contains("nested deeper"));
     }
 
     #[test]

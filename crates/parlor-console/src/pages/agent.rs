@@ -6,7 +6,6 @@ use maud::{Markup, html};
 use parlor_hub::Role;
 use parlor_hub::board::words::span;
 use parlor_wire::{Agent, Filter};
-use url::Url;
 
 use super::{board_views, fleet};
 use crate::MailDomain;
@@ -43,9 +42,7 @@ pub async fn page(
     let (agent, role) =
         found.ok_or(Problem::new(StatusCode::NOT_FOUND, "That agent has just been removed."))?;
 
-    let public = config.edge.public_url.as_deref().and_then(|url| Url::parse(url).ok());
-    let domain = config.settings.get::<MailDomain>().map(|domain| domain.0.as_str());
-    let domain = domain.or(public.as_ref().and_then(Url::domain)).unwrap_or("localhost");
+    let domain = config.settings.get::<MailDomain>().map_or("", |domain| &domain.0);
     let switch = match agent.status.as_str() {
         "paused" | "parked" => bits::verb("resume", "Resume", true),
         _ => bits::verb("pause", "Pause", false),
