@@ -51,7 +51,7 @@ MEASURES: dict[str, Callable[[Hub], float]] = {
 
 
 def stored_bytes(hub: Hub) -> int:
-    return sum(path.stat().st_size for path in (hub.folder / ".parlor").glob("board.db*"))
+    return sum(path.stat().st_size for path in (hub.folder / ".parlor").glob("board.*"))
 
 
 def history() -> None:

@@ -66,5 +66,5 @@ def stored(hub):
     if hub.board:
         dump = [postgres_programs() / "pg_dump", "--data-only", hub.board]
         return subprocess.run(dump, capture_output=True, check=True).stdout
-    files = [*hub.folder.glob(".parlor/board.db*"), *hub.folder.glob(".parlor/blobs/*/*")]
+    files = [*hub.folder.glob(".parlor/board.*"), *hub.folder.glob(".parlor/blobs/*/*")]
     return b"".join(path.read_bytes() for path in files)

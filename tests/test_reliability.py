@@ -55,8 +55,8 @@ def test_nothing_leaves_before_it_is_synced(hub):
         return first(calls, rf"<socket:.*{text}")
 
     for text in (request, answer, streamed):
-        written = first(calls, rf"^pwrite64\(\d+<[^>]*board.db-wal>.*{text}")
-        assert first(calls, r"sync\(\d+<[^>]*board.db-wal>", written) < sent(text)
+        written = first(calls, rf"^pwrite64\(\d+<[^>]*board.journal>.*{text}")
+        assert first(calls, r"sync\(\d+<[^>]*board.journal>", written) < sent(text)
     written = first(calls, rf"blobs/incoming.*{blob}")
     named = first(
         calls, rf"^(rename|link).*{blob_id[-20:]}", first(calls, r"sync\(.*incoming", written)

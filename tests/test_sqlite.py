@@ -126,7 +126,7 @@ def test_the_board_is_sound_after_a_kill(hub):
     tasks = [hub.send("summarizer", DOCUMENT) for _ in range(20)]
     hub.kill()
     assert sql(hub, "PRAGMA integrity_check") == [("ok",)]
-    assert sql(hub, "SELECT count(*) FROM tasks") == [(len(tasks),)]
+    assert {task["id"] for task in hub.start().json("board")} == set(tasks)
 
 
 def test_a_full_disk_refuses_writes_keeps_reads_and_recovers(hub):

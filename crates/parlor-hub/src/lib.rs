@@ -94,7 +94,7 @@ struct Shared {
     /// Callers are refused when their queue is full. Runners wait, and their reports are never lost.
     from_callers: mpsc::Sender<Job>,
     from_runners: mpsc::Sender<Job>,
-    /// Tells the commit loop that the runners or the configuration changed.
+    /// Tells the commit loop that runners have reported, or that they or the configuration changed.
     wake: Notify,
     can_write: AtomicBool,
     /// The stages of shutting down, in order.
@@ -235,6 +235,16 @@ impl Hub {
 
     /// Queues a command that must not be lost while the hub lives.
     async fn enqueue(
+        &self,
+        command: Command,
+    ) -> impl Future<Output = Result<Outcome, Refusal>> + use<> {
+        let outcome = self.enqueue_quietly(command).await;
+        self.0.wake.notify_one();
+        outcome
+    }
+
+    /// The same, for someone who will wake the commit loop before they next wait.
+    async fn enqueue_quietly(
         &self,
         command: Command,
     ) -> impl Future<Output = Result<Outcome, Refusal>> + use<> {

@@ -1,7 +1,10 @@
 //! Runs an agent's turns inside the hub.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -50,6 +53,7 @@ pub struct LocalTurn {
     pub frame: Turn,
     /// The turn is over, or the hub is stopping.
     pub stop: CancellationToken,
+    has_mentioned: AtomicBool,
 }
 
 pub fn fault(code: &str, message: impl Into<String>) -> Fault {
@@ -65,7 +69,27 @@ pub fn retry(code: &str, message: impl Into<String>) -> Report {
 impl LocalTurn {
     /// Does not wait for the commit, so that it shares the next report's.
     pub async fn tell(&self, report: Report) {
-        drop(self.hub.report(self.id, None, report).await);
+        if let Ok(report) = self.hub.read_report(report).await {
+            self.mention(report).await;
+        }
+    }
+
+    async fn mention(&self, report: board::Report) {
+        self.has_mentioned.store(true, Ordering::Relaxed);
+        drop(self.hub.enqueue_quietly(Command::Report { turn: self.id, number: None, report }).await);
+    }
+
+    /// Wakes the commit loop for what `run` has mentioned, whenever it stops to wait.
+    async fn drive<T>(&self, run: impl Future<Output = T>) -> T {
+        let mut run = pin!(run);
+        poll_fn(|context| {
+            let polled = run.as_mut().poll(context);
+            if polled.is_pending() && self.has_mentioned.swap(false, Ordering::Relaxed) {
+                self.hub.0.wake.notify_one();
+            }
+            polled
+        })
+        .await
     }
 
     pub async fn request(&self, report: Report) -> Result<Reply, Report> {
@@ -99,8 +123,7 @@ impl LocalTurn {
 
     /// Records a call to a model, a tool or a stranger, which also shows that the turn advances.
     pub async fn work(&self, work: Work) {
-        let report = board::Report::Work(work);
-        self.hub.tell(Command::Report { turn: self.id, number: None, report }).await;
+        self.mention(board::Report::Work(work)).await;
     }
 
     /// Stores any piece of an artifact, where a worker's frames can only add text to one.
@@ -267,9 +290,9 @@ async fn run_turn(
 ) -> TurnId {
     let id = assignment.turn();
     if let Some(frame) = hub.prepare(assignment).await {
-        let turn = LocalTurn { hub, id, frame, stop };
+        let turn = LocalTurn { hub, id, frame, stop, has_mentioned: AtomicBool::new(false) };
         let running = trace::within(turn.frame.traceparent.as_deref(), agent.run(&turn));
-        let ending = match AssertUnwindSafe(running).catch_unwind().await {
+        let ending = match AssertUnwindSafe(turn.drive(running)).catch_unwind().await {
             Ok(Ok(ending) | Err(ending)) => ending,
             Err(_) => retry("panic", "the agent panicked; see the hub's log"),
         };

@@ -78,7 +78,7 @@ impl Hub {
         self.tell(Command::Report { turn, number: None, report: board::Report::End(ending) }).await;
     }
 
-    async fn read_report(&self, report: Report) -> Result<board::Report, Refusal> {
+    pub(crate) async fn read_report(&self, report: Report) -> Result<board::Report, Refusal> {
         use board::Report as To;
         let question_id =
             |id: &str| QuestionId::parse(id).ok_or_else(|| Refusal::no_question(clip(id, 60)));

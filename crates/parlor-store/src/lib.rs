@@ -60,6 +60,7 @@ pub struct Commit<'a> {
     pub events: &'a [Event],
 }
 
+#[derive(Clone, Copy)]
 pub struct Write<'a> {
     pub key: &'a Key,
     /// What the store must still hold, or the commit fails with [`Error::Conflict`].
@@ -85,6 +86,9 @@ pub trait Writer: Send {
         Ok(())
     }
 
+    /// Nothing has come for a while, so it is a good time for work that was put off.
+    async fn rest(&mut self) {}
+
     /// The `limit` records that are due soonest, in order, whether or not their time has come.
     async fn timers(&mut self, limit: usize) -> Result<Vec<(Timestamp, Key)>>;
 
@@ -100,7 +104,7 @@ pub trait Writer: Send {
     async fn running(&mut self) -> Result<Vec<TaskId>>;
 }
 
-/// Sees every commit that has returned, and never holds up the writer.
+/// Sees every commit that has returned. A long query does not hold up the writer.
 #[async_trait]
 pub trait Reader: Survey + Upkeep {
     async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Record>>>;

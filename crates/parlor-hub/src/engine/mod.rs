@@ -150,14 +150,17 @@ impl Engine {
         let hub = self.hub.clone();
         loop {
             let is_last = hub.0.stopping.is_cancelled();
-            let can_take_reports = self.resting_until.is_none();
+            let is_hurried = self.is_hurried || !runners.is_empty();
+            let mut is_quiet = false;
             tokio::select! {
                 biased;
-                _ = runners.recv_many(&mut self.from_runners, BATCH), if can_take_reports => {}
                 _ = callers.recv_many(&mut self.from_callers, BATCH) => {}
-                () = hub.0.wake.notified() => {}
+                () = hub.0.wake.notified(), if self.resting_until.is_none() => {}
                 () = hub.0.stopping.cancelled() => {}
-                () = Self::nap(self.resting_until, self.is_hurried, self.next_due) => {}
+                () = Self::nap(self.resting_until, is_hurried, self.next_due) => is_quiet = !is_hurried,
+            }
+            if is_quiet {
+                self.writer.rest().await;
             }
             take_ready(&mut runners, &mut self.from_runners);
             take_ready(&mut callers, &mut self.from_callers);

@@ -73,7 +73,7 @@ impl Node {
     pub async fn keep_running(&self) {
         loop {
             let (death, mut engine) = (CancellationToken::new(), None);
-            let mut store = sqlite::open_on_one_thread(self.folder.path()).unwrap();
+            let mut store = sqlite::open_for_simulation(self.folder.path()).unwrap();
             let (faults, commits) = (self.faults, self.commits.clone());
             store.writer =
                 Box::new(Disk { real: store.writer, faults, commits, death: death.clone() });
@@ -134,6 +134,10 @@ impl Writer for Disk {
 
     async fn load(&mut self, keys: &[Key]) -> Result<Vec<Option<Versioned>>> {
         self.real.load(keys).await
+    }
+
+    async fn rest(&mut self) {
+        self.real.rest().await;
     }
 
     async fn timers(&mut self, limit: usize) -> Result<Vec<(Timestamp, Key)>> {

@@ -1,7 +1,10 @@
 //! The board in one SQLite file, for one hub.
 
+mod database;
 mod export;
+mod journal;
 mod reader;
+mod recent;
 mod rows;
 mod snapshot;
 mod survey;
@@ -33,24 +36,28 @@ const FEED_END: &str = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE 
 /// Opens the board in `folder`, making it if there is none. The folder is locked until the writer
 /// is dropped or the process dies.
 pub fn open(folder: &Path) -> Result<Store> {
-    open_with(folder, reader::SqliteReader::new(folder.join(FILE)))
+    open_with(folder, false)
 }
 
-/// Reads block their caller's thread, so that a simulation goes the same way each time.
-pub fn open_on_one_thread(folder: &Path) -> Result<Store> {
-    open_with(folder, reader::SqliteReader::new(folder.join(FILE)).blocking())
+/// Reads block their caller's thread, so that a simulation goes the same way each time, and
+/// dropping the writer is like a crash.
+pub fn open_for_simulation(folder: &Path) -> Result<Store> {
+    open_with(folder, true)
 }
 
-fn open_with(folder: &Path, reader: reader::SqliteReader) -> Result<Store> {
+fn open_with(folder: &Path, is_simulated: bool) -> Result<Store> {
     let (lock, connection, blobs) = take(folder)?;
+    let start = journal::Mark::stored(&connection)?;
+    let database = Arc::new(database::Database::new(connection, folder, start)?);
     Ok(Store {
-        writer: Box::new(writer::SqliteWriter::new(connection, lock)),
-        reader: Arc::new(reader),
+        reader: Arc::new(reader::SqliteReader::new(folder.join(FILE), &database, is_simulated)),
+        writer: Box::new(writer::SqliteWriter { database, is_simulated, _lock: lock }),
         blobs: Arc::new(blobs),
         peers: None,
     })
 }
 
+/// Locks the board, and leaves all of it in the tables.
 pub(crate) fn take(folder: &Path) -> Result<(File, Connection, BlobFolder)> {
     let lock = lock_folder(folder)?;
     let path = folder.join(FILE);
@@ -61,9 +68,11 @@ pub(crate) fn take(folder: &Path) -> Result<(File, Connection, BlobFolder)> {
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON; -- On macOS, a plain fsync does not reach the disk.
          PRAGMA secure_delete = ON; -- What is erased must not stay in free pages.
+         PRAGMA cache_size = -8192;
          PRAGMA journal_size_limit = 67108864;",
     )?;
     migrate(&mut connection, format)?;
+    journal::replay(&mut connection, &journal::read(folder)?)?;
     let blobs = BlobFolder::open(folder.join("blobs"))?;
     sync_folder(folder)?;
     Ok((lock, connection, blobs))

@@ -1,11 +1,13 @@
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use async_trait::async_trait;
 use parlor_board::{Event, Key, Memo, Note, Question, Record, Stored, Task, TaskId, Timestamp};
 use rusqlite::{Connection, Row, ToSql, params};
 use tokio::sync::Semaphore;
 
+use super::database::Database;
+use super::recent::{Recent, Tail};
 use super::rows::{self, body, id, select};
 use crate::layout::{PAGE_BYTES, between, parse_reason, parse_state, signed, unpack};
 use crate::task_sql::{self, Dialect, Value};
@@ -14,28 +16,54 @@ use crate::{Cursor, IdKind, QuestionQuery, Reader, Result, Tally, TaskQuery};
 const CONNECTIONS: usize = 4;
 
 pub(super) struct SqliteReader {
-    path: PathBuf,
+    path: Arc<PathBuf>,
+    /// Once the writer has gone, the board is not ours to write to.
+    database: Weak<Database>,
     idle: Arc<Mutex<Vec<Connection>>>,
     turns: Arc<Semaphore>,
     is_blocking: bool,
 }
 
 impl SqliteReader {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: PathBuf, database: &Arc<Database>, is_blocking: bool) -> Self {
         Self {
-            path,
+            path: Arc::new(path),
+            database: Arc::downgrade(database),
             idle: Arc::default(),
             turns: Arc::new(Semaphore::new(CONNECTIONS)),
-            is_blocking: false,
+            is_blocking,
         }
     }
 
-    pub fn blocking(self) -> Self {
-        Self { is_blocking: true, ..self }
+    pub(super) fn database(&self) -> Option<Arc<Database>> {
+        self.database.upgrade()
     }
 
-    /// Runs `query` off the async threads.
+    /// Look here before the tables, which by then have whatever has left.
+    fn recent<T>(&self, look: impl FnOnce(&Recent) -> T) -> T {
+        match self.database() {
+            Some(database) => look(&database.recent()),
+            None => look(&Recent::default()),
+        }
+    }
+
+    /// Runs `query` with every commit in the tables.
     pub(super) async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let database = self.database.clone();
+        self.read_tables(move |connection| {
+            match database.upgrade().filter(|database| database.catch_up().is_err()) {
+                Some(database) => database.preview(query),
+                None => query(connection),
+            }
+        })
+        .await
+    }
+
+    /// Runs `query` off the async threads, on the tables as they are.
+    pub(super) async fn read_tables<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -111,10 +139,16 @@ fn tally(row: &Row<'_>) -> Result<Tally> {
 #[async_trait]
 impl Reader for SqliteReader {
     async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Record>>> {
-        self.read(move |connection| {
-            keys.iter()
-                .map(|key| Ok(rows::load(connection, key)?.map(|found| found.record)))
-                .collect()
+        let known: Vec<_> = self.recent(|recent| {
+            let record = |key| Some(recent.get(key)?.map(|found| found.record.clone()));
+            keys.iter().map(record).collect()
+        });
+        if known.iter().all(Option::is_some) {
+            return Ok(known.into_iter().flatten().collect());
+        }
+        self.read_tables(move |connection| {
+            let load = |key| Ok(rows::load(connection, key)?.map(|found| found.record));
+            keys.iter().zip(known).map(|(key, known)| known.map_or_else(|| load(key), Ok)).collect()
         })
         .await
     }
@@ -181,12 +215,16 @@ impl Reader for SqliteReader {
 
     async fn memos(&self, task: TaskId) -> Result<Vec<(String, Memo)>> {
         let sql = "SELECT key, body FROM memos WHERE task = (SELECT row FROM tasks WHERE id = ?)";
-        self.read(move |connection| {
-            select(connection, sql, params![task.to_string()], |row| {
-                Ok((row.get(0)?, record(row, 1)?))
-            })
-        })
-        .await
+        let Tail { items: mut memos, is_whole } = self.recent(|recent| recent.memos(task));
+        if !is_whole {
+            let read = |row: &Row<'_>| Ok((row.get(0)?, record(row, 1)?));
+            let stored = move |it: &Connection| select(it, sql, params![task.to_string()], read);
+            memos.extend(self.read_tables(stored).await?);
+        }
+        // Of two copies of a memo, the recent one comes first and stays.
+        memos.sort_by_key(|(_, memo)| memo.order);
+        memos.dedup_by(|(a, one), (b, other)| (a, one.body.kind()) == (b, other.body.kind()));
+        Ok(memos)
     }
 
     async fn notes(
@@ -209,22 +247,44 @@ impl Reader for SqliteReader {
     async fn events(&self, task: TaskId, after: u64, limit: usize) -> Result<Vec<Event>> {
         let sql = "SELECT body FROM events
                    WHERE task = (SELECT row FROM tasks WHERE id = ?) AND seq > ? ORDER BY seq LIMIT ?";
-        self.read(move |connection| {
-            page(connection, sql, params![task.to_string(), signed(after), limit as i64], |row| {
+        let tail = self.recent(|recent| recent.events(task, after, limit, |_| true));
+        if tail.is_whole {
+            return Ok(tail.items);
+        }
+        let stored = self.read_tables(move |connection| {
+            page(connection, sql, params![task.to_string(), signed(after), signed(limit)], |row| {
                 body(row, 0)
             })
-        })
-        .await
+        });
+        let mut events: Vec<Event> = stored.await?;
+        // A page that was cut short does not reach the tail.
+        for event in tail.items {
+            if events.len() < limit && events.last().is_none_or(|last| last.seq + 1 == event.seq) {
+                events.push(event);
+            }
+        }
+        Ok(events)
     }
 
     async fn conversations(&self, tasks: Vec<TaskId>) -> Result<Vec<Vec<Event>>> {
         let sql = "SELECT body FROM events
                    WHERE task = (SELECT row FROM tasks WHERE id = ?) AND for_caller ORDER BY seq";
-        self.read(move |connection| {
-            let of = |task: &TaskId| {
-                select(connection, sql, params![task.to_string()], |row| body(row, 0))
+        let tails: Vec<_> = self.recent(|recent| {
+            let tail = |task: &TaskId| recent.events(*task, 0, usize::MAX, Event::is_for_caller);
+            tasks.iter().map(tail).collect()
+        });
+        if tails.iter().all(|tail| tail.is_whole) {
+            return Ok(tails.into_iter().map(|tail| tail.items).collect());
+        }
+        self.read_tables(move |connection| {
+            let of = |(task, tail): (TaskId, Tail<Event>)| {
+                let mut events: Vec<Event> =
+                    select(connection, sql, params![task.to_string()], |row| body(row, 0))?;
+                let last = events.last().map_or(0, |last| last.seq);
+                events.extend(tail.items.into_iter().filter(|event| event.seq > last));
+                Ok(events)
             };
-            tasks.iter().map(of).collect()
+            tasks.into_iter().zip(tails).map(of).collect()
         })
         .await
     }

@@ -26,10 +26,10 @@ pub(super) fn select<T>(
     connection.prepare_cached(sql)?.query_and_then(params, read)?.collect()
 }
 
-pub(super) fn load(connection: &Connection, key: &Key) -> Result<Option<Versioned>> {
+/// Reads the key's row, whose columns are its version and its body.
+fn find<T>(connection: &Connection, key: &Key, read: fn(&Row<'_>) -> Result<T>) -> Result<Option<T>> {
     let get = |sql: &str, params: &[&dyn ToSql]| {
-        let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, body(row, 1)));
-        connection.prepare_cached(sql)?.query_row(params, read).optional()
+        connection.prepare_cached(sql)?.query_row(params, |row| Ok(read(row))).optional()
     };
     let found = match place(key) {
         Place::Task(id) => get("SELECT version, body FROM tasks WHERE id = ?", params![id]),
@@ -43,9 +43,34 @@ pub(super) fn load(connection: &Connection, key: &Key) -> Result<Option<Versione
             get("SELECT version, body FROM records WHERE kind = ? AND key = ?", params![kind, key])
         }
     };
-    found?
-        .map(|(version, record)| Ok(Versioned { version: version as u64, record: record? }))
-        .transpose()
+    found?.transpose()
+}
+
+pub(super) fn load(connection: &Connection, key: &Key) -> Result<Option<Versioned>> {
+    find(connection, key, |row| {
+        Ok(Versioned { version: row.get::<_, i64>(0)? as u64, record: body(row, 1)? })
+    })
+}
+
+pub(super) fn version(connection: &Connection, key: &Key) -> Result<Option<u64>> {
+    find(connection, key, |row| Ok(row.get::<_, i64>(0)? as u64))
+}
+
+/// Each write comes with its new version.
+pub(super) fn store_all<'a>(
+    connection: &Connection,
+    writes: impl Iterator<Item = (Write<'a>, u64)>,
+    events: &[Event],
+) -> Result<()> {
+    let store = |(write, version)| store(connection, &write, version as i64);
+    // Other rows name their tasks, so those are written first and deleted last.
+    let (tasks, others): (Vec<_>, Vec<_>) =
+        writes.partition(|(write, _)| matches!(write.key, Key::Task(_)));
+    let (kept, deleted): (Vec<_>, Vec<_>) =
+        tasks.into_iter().partition(|(write, _)| write.after.is_some());
+    kept.into_iter().chain(others).try_for_each(store)?;
+    events.iter().try_for_each(|event| append(connection, event))?;
+    deleted.into_iter().try_for_each(store)
 }
 
 pub(super) fn store(connection: &Connection, write: &Write<'_>, new: i64) -> Result<()> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags, params};
 
 use super::upkeep::{ALL_BODIES, each_body};
-use super::{Counts, FILE, Item, export, rows};
+use super::{Counts, FILE, Item, export, journal, rows};
 use crate::upkeep::blob_ids;
 use crate::{Error, Result, Write};
 
@@ -21,8 +21,12 @@ impl Snapshot {
         if super::format_of(&connection, &source)? == 0 {
             return Err(Error::NotABoard(source.display().to_string()));
         }
+        // In this order, since whatever leaves the journal meanwhile is in the tables by then.
+        let journal = journal::read(folder)?;
         connection.execute("VACUUM INTO ?", [copy.to_string_lossy()])?;
-        Ok(Self(super::connect(&copy)?))
+        let mut copy = super::connect(&copy)?;
+        journal::replay(&mut copy, &journal)?;
+        Ok(Self(copy))
     }
 
     /// An empty one in `scratch`, to be filled and then sealed.

@@ -83,10 +83,12 @@ impl Upkeep for SqliteReader {
         .await
     }
 
-    /// Deleted rows are overwritten, but the log has older copies of their pages. Emptying it keeps
-    /// the writer waiting, so a long reader is not waited for.
+    /// Deleted rows are overwritten, but the journal and the log have older copies. Emptying the log
+    /// keeps the writer waiting, so a long reader is not waited for.
     async fn scrub(&self) -> Result<()> {
-        self.read(|connection| {
+        let database = self.database();
+        self.read_tables(move |connection| {
+            database.map_or(Ok(()), |database| database.wipe_journal())?;
             connection.busy_timeout(Duration::from_millis(250))?;
             let emptied = ["PASSIVE", "TRUNCATE"].into_iter().try_for_each(|mode| {
                 connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()))

@@ -1,22 +1,55 @@
 use std::fs::File;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use parlor_board::{Key, TaskId, Timestamp};
-use rusqlite::{Connection, Row, TransactionBehavior, params};
+use rusqlite::{Connection, Row, params};
 
-use super::rows::{self, id, select};
+use super::database::Database;
+use super::rows::{id, select};
 use crate::lanes::take_turns;
 use crate::layout::key_of;
 use crate::{Commit, Result, Versioned, Writer};
 
 pub(super) struct SqliteWriter {
-    connection: Connection,
-    _lock: File,
+    pub database: Arc<Database>,
+    pub is_simulated: bool,
+    pub _lock: File,
 }
 
-impl SqliteWriter {
-    pub fn new(connection: Connection, lock: File) -> Self {
-        Self { connection, _lock: lock }
+impl Drop for SqliteWriter {
+    /// People copy `board.db` alone, and expect it to be whole once the hub has stopped.
+    fn drop(&mut self) {
+        if !self.is_simulated {
+            let _ = self.database.wipe_journal();
+        }
+    }
+}
+
+/// The tasks that lack only a runner.
+struct Ready<'a> {
+    connection: &'a Connection,
+}
+
+impl Ready<'_> {
+    fn pick(&self, agent: &str, last_lane: &str, limit: usize) -> Result<Vec<(TaskId, String)>> {
+        let (mut picked, mut above) = (Vec::new(), i64::MAX);
+        while picked.len() < limit
+            && let Some(priority) = self.next_priority(agent, above)?
+        {
+            let wanted = limit - picked.len();
+            let lanes = self.lanes(agent, priority, last_lane, wanted)?;
+            // Every other lane gives at least one.
+            let most = wanted + 1 - lanes.len();
+            let mut queues = Vec::new();
+            for lane in lanes {
+                let tasks = self.oldest(agent, priority, &lane, most)?;
+                queues.push((lane, tasks));
+            }
+            picked.extend(take_turns(queues, wanted));
+            above = priority;
+        }
+        Ok(picked)
     }
 
     /// The highest priority below `above` that has ready tasks.
@@ -57,29 +90,23 @@ impl SqliteWriter {
                    WHERE agent = ? AND priority = ? AND lane = ? AND ready_at IS NOT NULL
                    ORDER BY ready_at, row LIMIT ?";
         let params = params![agent, priority, lane, limit as i64];
-        select(&self.connection, sql, params, |row| id(row, 0, TaskId::parse))
+        select(self.connection, sql, params, |row| id(row, 0, TaskId::parse))
     }
 }
 
 #[async_trait]
 impl Writer for SqliteWriter {
     async fn load(&mut self, keys: &[Key]) -> Result<Vec<Option<Versioned>>> {
-        keys.iter().map(|key| rows::load(&self.connection, key)).collect()
+        self.database.load(keys)
     }
 
-    async fn commit(&mut self, Commit { version, writes, events, .. }: &Commit<'_>) -> Result<()> {
-        let transaction =
-            self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let store = |write| rows::store(&transaction, write, *version as i64);
-        // Other rows name their tasks, so those are written first and deleted last.
-        let (tasks, others): (Vec<_>, Vec<_>) =
-            writes.iter().partition(|write| matches!(write.key, Key::Task(_)));
-        let (kept, deleted): (Vec<_>, Vec<_>) =
-            tasks.into_iter().partition(|write| write.after.is_some());
-        kept.into_iter().chain(others).try_for_each(store)?;
-        events.iter().try_for_each(|event| rows::append(&transaction, event))?;
-        deleted.into_iter().try_for_each(store)?;
-        Ok(transaction.commit()?)
+    async fn commit(&mut self, commit: &Commit<'_>) -> Result<()> {
+        self.database.commit(commit)
+    }
+
+    async fn rest(&mut self) {
+        // The next call meets the same error, and has someone to tell.
+        let _ = self.database.catch_up();
     }
 
     async fn timers(&mut self, limit: usize) -> Result<Vec<(Timestamp, Key)>> {
@@ -87,10 +114,11 @@ impl Writer for SqliteWriter {
                    UNION ALL SELECT due_at, 'question', id FROM questions WHERE due_at IS NOT NULL
                    UNION ALL SELECT due_at, kind, key FROM records WHERE due_at IS NOT NULL
                    ORDER BY 1 LIMIT ?";
-        select(&self.connection, sql, params![limit as i64], |row: &Row<'_>| {
+        let timer = |row: &Row<'_>| {
             let key = key_of(&row.get::<_, String>(1)?, row.get(2)?)?;
             Ok((Timestamp(row.get(0)?), key))
-        })
+        };
+        self.database.query(|connection| select(connection, sql, params![limit as i64], timer))
     }
 
     async fn ready(
@@ -99,27 +127,12 @@ impl Writer for SqliteWriter {
         last_lane: &str,
         limit: usize,
     ) -> Result<Vec<(TaskId, String)>> {
-        let (mut picked, mut above) = (Vec::new(), i64::MAX);
-        while picked.len() < limit
-            && let Some(priority) = self.next_priority(agent, above)?
-        {
-            let wanted = limit - picked.len();
-            let lanes = self.lanes(agent, priority, last_lane, wanted)?;
-            // Every other lane gives at least one.
-            let most = wanted + 1 - lanes.len();
-            let mut queues = Vec::new();
-            for lane in lanes {
-                let tasks = self.oldest(agent, priority, &lane, most)?;
-                queues.push((lane, tasks));
-            }
-            picked.extend(take_turns(queues, wanted));
-            above = priority;
-        }
-        Ok(picked)
+        self.database.query(|connection| Ready { connection }.pick(agent, last_lane, limit))
     }
 
     async fn running(&mut self) -> Result<Vec<TaskId>> {
         let sql = "SELECT id FROM tasks WHERE state = 'running'";
-        select(&self.connection, sql, params![], |row| id(row, 0, TaskId::parse))
+        let read = |row: &Row<'_>| id(row, 0, TaskId::parse);
+        self.database.query(|connection| select(connection, sql, params![], read))
     }
 }

@@ -3,6 +3,7 @@
 
 mod contract;
 mod faults;
+mod journal;
 mod nodes;
 mod samples;
 mod server;

@@ -52,7 +52,6 @@ impl Listeners {
         let mut servers = JoinSet::new();
         let mut serve = |listener, routes: Router, audience, has_tls: bool| {
             let routes = routes.merge(parlor_api::health(hub.clone()));
-            tracing::debug!("Serving {routes:?}");
             let (routes, hub) = (guarded(hub.clone(), routes, audience), hub.clone());
             servers.spawn(async move {
                 let terms = || terms(&hub.fleet().edge, has_tls);

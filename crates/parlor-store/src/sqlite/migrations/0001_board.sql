@@ -90,3 +90,7 @@ CREATE TABLE records (
     PRIMARY KEY (kind, key)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX records_due ON records (due_at) WHERE due_at IS NOT NULL;
+
+-- How much of the journal is in these tables.
+CREATE TABLE applied (round INTEGER NOT NULL, bytes INTEGER NOT NULL) STRICT;
+INSERT INTO applied VALUES (random(), 0);
