@@ -48,7 +48,7 @@ impl Demo {
             text: "Short or long summary?".to_owned(),
             ..Ask::default()
         };
-        let answer = turn.ask(ask).await?.text;
+        let answer = turn.ask_or_suspend(ask).await?.text;
         let wanted = summary::length(&answer, sentences as usize);
 
         let picked = turn

@@ -29,7 +29,7 @@ impl Agent for Human {
         }
         let text = text.trim().to_owned();
         let answer = turn
-            .ask(Ask { key: "reply".to_owned(), text, operator: true, ..Ask::default() })
+            .ask_or_suspend(Ask { key: "reply".to_owned(), text, operator: true, ..Ask::default() })
             .await?;
         let result = [vec![Part::text(answer.text)], answer.attachments].concat();
         Ok(Report::Complete { result, message: None })

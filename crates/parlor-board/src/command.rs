@@ -239,6 +239,8 @@ pub struct Ask {
     pub timeout: Option<Duration>,
     /// For the operators, whoever the caller is.
     pub to_operators: bool,
+    /// If it must wait, the turn ends in the same decision.
+    pub suspends: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,18 +1,16 @@
 //! What a door may do, and what a stranger may see. Doors keep no state and make no decisions.
 
-use std::sync::Arc;
-
 use parlor_board::words::clip;
 use parlor_board::{
-    By, Change, Chunk, Command, Content, Converse, Event, Extras, Intent, Key, Message, Outcome,
-    Part, QuestionId, Refusal, RefusalKind, RequestKey, Scope, State, Submit, Subscribe,
-    Subscription, Task, TaskId, Thread, ThreadId, Timestamp, Transcript, What,
+    By, Change, Command, Content, Converse, Event, Extras, Intent, Key, Message, Outcome, Part,
+    QuestionId, Refusal, RefusalKind, RequestKey, Scope, Submit, Subscribe, Subscription, Task,
+    TaskId, Thread, ThreadId, Transcript,
 };
 use parlor_store::TaskQuery;
 
-use crate::access::{Pass, Seat};
+use crate::access::Pass;
 use crate::feeds::Follower;
-use crate::{Hub, Notes, refusal};
+use crate::{Hub, Notes, Update, Updates, refusal};
 
 /// One request by one caller to one agent.
 #[derive(Clone)]
@@ -49,75 +47,6 @@ pub struct View {
     /// The caller's own name for the thread, or else its id.
     pub thread: String,
     pub transcript: Transcript,
-}
-
-#[derive(Clone, Debug)]
-pub struct Update {
-    pub seq: u64,
-    pub at: Timestamp,
-    pub change: Change,
-}
-
-pub struct Updates {
-    follower: Follower,
-    /// The artifacts whose last chunk has not come.
-    drafts: Vec<String>,
-    /// The task's completion, while those are being closed.
-    held: Option<Arc<Event>>,
-    pass: Pass,
-    _seat: Seat,
-}
-
-impl Updates {
-    fn after(follower: Follower, past: &[Event], pass: &Pass, seat: Seat) -> Self {
-        let pass = pass.clone();
-        let mut updates = Self { follower, drafts: Vec::new(), held: None, pass, _seat: seat };
-        past.iter().for_each(|event| updates.track(event));
-        updates
-    }
-
-    /// Waits for the next change. It may be cancelled without loss.
-    pub async fn next(&mut self) -> Result<Update, Refusal> {
-        loop {
-            let event = self.event().await?;
-            let (seq, at) = (event.seq, event.at);
-            // An agent that streams never says which chunk is its last, so completing says it.
-            if matches!(&event.what, What::Ended(end) if end.state == State::Completed)
-                && let Some(name) = self.drafts.pop()
-            {
-                self.held = Some(event);
-                let chunk = Chunk { name, parts: Vec::new(), append: true, last: true };
-                return Ok(Update { seq, at, change: Change::Artifact(chunk) });
-            }
-            if let Some(change) = Change::of(&event) {
-                return Ok(Update { seq, at, change });
-            }
-        }
-    }
-
-    /// Folds changes into `view` until the task ends or asks. It may be cancelled without loss.
-    pub async fn settle(&mut self, view: &mut View) -> Result<(), Refusal> {
-        while !view.transcript.status.is_settled() {
-            view.transcript.apply(&*self.event().await?);
-        }
-        Ok(())
-    }
-
-    async fn event(&mut self) -> Result<Arc<Event>, Refusal> {
-        let event = match self.held.take() {
-            Some(held) => held,
-            None => self.pass.during(self.follower.next()).await.map_err(screen)?,
-        };
-        self.track(&event);
-        Ok(event)
-    }
-
-    fn track(&mut self, event: &Event) {
-        if let What::Artifact(chunk) = &event.what {
-            self.drafts.retain(|name| *name != chunk.name);
-            self.drafts.extend((!chunk.last).then(|| chunk.name.clone()));
-        }
-    }
 }
 
 impl Visit {

@@ -26,6 +26,7 @@ mod notify;
 mod observe;
 mod operator;
 mod peers;
+mod recall;
 mod rejoin;
 mod reports;
 mod runner;
@@ -37,6 +38,7 @@ mod show;
 mod simulation;
 mod status;
 pub mod time;
+mod updates;
 mod upkeep;
 mod work;
 
@@ -52,7 +54,7 @@ pub use asked::Asked;
 pub use assignment::Assignment;
 pub use backstage::{Backstage, Glimpse, Sight};
 pub use couriers::{Courier, Parcel, Undelivered};
-pub use door::{Conversation, Talk, Update, Updates, View, Visit};
+pub use door::{Conversation, Talk, View, Visit};
 pub use fleet::*;
 pub use listing::{Listed, Listing};
 pub use notes::Notes;
@@ -60,7 +62,7 @@ pub use notify::{Notification, Notifier};
 pub use observe::{Monitor, Observer, Traces};
 pub use operator::{Exchange, HoldStanding, Operator, Search, TaskItem};
 pub use parlor_board as board;
-use parlor_board::{Command, Key, Outcome, Refusal, RefusalKind, Stored, Task, TaskId};
+use parlor_board::{Command, Key, Refusal, RefusalKind, Stored, Task, TaskId};
 use parlor_store::{Blobs, Reader, Store};
 pub use parlor_store::{Endings, Period};
 pub use rejoin::Rejoin;
@@ -72,10 +74,11 @@ pub use show::{error as wire_error, parts as shown_parts, stored_part};
 pub use status::{http_status, unsuccessful};
 use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
+pub use updates::{Update, Updates};
 pub use upkeep::Retention;
 pub use work::{Ending, Incoming, Outgoing};
 
-use engine::{Applied, Job};
+use engine::Job;
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -214,49 +217,6 @@ impl Hub {
         let _ = self.0.from_runners.try_send(Job::new(Command::Present(None), false).0);
         self.0.stopping.cancel();
         self.0.stopped.cancelled().await;
-    }
-
-    /// Has a caller's command decided and committed.
-    async fn decide(&self, command: Command) -> Result<Outcome, Refusal> {
-        Ok(self.apply(command, false).await?.outcome)
-    }
-
-    async fn apply(&self, command: Command, follow: bool) -> Result<Applied, Refusal> {
-        let (job, done) = Job::new(command, follow);
-        self.0.from_callers.try_send(job).map_err(|error| match error {
-            mpsc::error::TrySendError::Full(_) => RefusalKind::Unavailable.because(format!(
-                "The hub already has its limit of {} requests waiting; try again shortly.",
-                engine::QUEUE
-            )),
-            mpsc::error::TrySendError::Closed(_) => shutting_down(),
-        })?;
-        done.await.unwrap_or_else(|_| Err(shutting_down()))
-    }
-
-    /// Queues a command that must not be lost while the hub lives.
-    async fn enqueue(
-        &self,
-        command: Command,
-    ) -> impl Future<Output = Result<Outcome, Refusal>> + use<> {
-        let outcome = self.enqueue_quietly(command).await;
-        self.0.wake.notify_one();
-        outcome
-    }
-
-    /// The same, for someone who will wake the commit loop before they next wait.
-    async fn enqueue_quietly(
-        &self,
-        command: Command,
-    ) -> impl Future<Output = Result<Outcome, Refusal>> + use<> {
-        let (job, done) = Job::new(command, false);
-        // If the hub has stopped, dropping the job says so.
-        let _ = self.0.from_runners.send(job).await;
-        async { Ok(done.await.unwrap_or_else(|_| Err(shutting_down()))?.outcome) }
-    }
-
-    /// The same, when the outcome does not matter.
-    async fn tell(&self, command: Command) {
-        drop(self.enqueue(command).await);
     }
 
     /// Tries again for as long as the store is away. A runner's work must not fail for that.

@@ -24,6 +24,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use crate::reports::read_ask;
 use crate::{Assignment, Connection, Hub, Notes, Order, Parcel, RunnerSpec, Undelivered, lock};
 
 pub(crate) const COURIER: &str = "agent";
@@ -54,6 +55,7 @@ pub struct LocalTurn {
     /// The turn is over, or the hub is stopping.
     pub stop: CancellationToken,
     has_mentioned: AtomicBool,
+    is_suspended: AtomicBool,
 }
 
 pub fn fault(code: &str, message: impl Into<String>) -> Fault {
@@ -76,7 +78,9 @@ impl LocalTurn {
 
     async fn mention(&self, report: board::Report) {
         self.has_mentioned.store(true, Ordering::Relaxed);
-        drop(self.hub.enqueue_quietly(Command::Report { turn: self.id, number: None, report }).await);
+        drop(
+            self.hub.enqueue_quietly(Command::Report { turn: self.id, number: None, report }).await,
+        );
     }
 
     /// Wakes the commit loop for what `run` has mentioned, whenever it stops to wait.
@@ -187,8 +191,28 @@ impl LocalTurn {
 
     /// A question that expires fails the task.
     pub async fn ask(&self, ask: Ask) -> Result<Answer, Report> {
-        match self.request(Report::Ask(ask)).await? {
+        self.pose(read_ask(ask).map_err(failed)?).await
+    }
+
+    /// The same, for an agent that has nothing to finish before it waits. That saves a commit.
+    pub async fn ask_or_suspend(&self, ask: Ask) -> Result<Answer, Report> {
+        self.pose(board::Ask { suspends: true, ..read_ask(ask).map_err(failed)? }).await
+    }
+
+    async fn pose(&self, ask: board::Ask) -> Result<Answer, Report> {
+        let (suspends, report) = (ask.suspends, board::Report::Ask(ask));
+        let command = Command::Report { turn: self.id, number: None, report };
+        let recalled = if self.id.number > 1 { self.hub.recall(&command).await } else { None };
+        let outcome = match recalled {
+            Some(closed @ Outcome::Closed(_)) => closed,
+            _ => self.command(command).await?,
+        };
+        match self.hub.reply(outcome).await.map_err(failed)? {
             Reply::Answered { answer } => Ok(answer),
+            Reply::Pending => {
+                self.is_suspended.store(suspends, Ordering::Relaxed);
+                Err(Report::Suspend)
+            }
             _ => Err(Report::Fail {
                 message: Some("Nobody answered in time.".to_owned()),
                 error: None,
@@ -290,13 +314,16 @@ async fn run_turn(
 ) -> TurnId {
     let id = assignment.turn();
     if let Some(frame) = hub.prepare(assignment).await {
-        let turn = LocalTurn { hub, id, frame, stop, has_mentioned: AtomicBool::new(false) };
+        let (has_mentioned, is_suspended) = Default::default();
+        let turn = LocalTurn { hub, id, frame, stop, has_mentioned, is_suspended };
         let running = trace::within(turn.frame.traceparent.as_deref(), agent.run(&turn));
         let ending = match AssertUnwindSafe(turn.drive(running)).catch_unwind().await {
             Ok(Ok(ending) | Err(ending)) => ending,
             Err(_) => retry("panic", "the agent panicked; see the hub's log"),
         };
-        turn.hub.report(id, None, ending).await.await;
+        if !turn.is_suspended.load(Ordering::Relaxed) {
+            turn.hub.report(id, None, ending).await.await;
+        }
     }
     id
 }

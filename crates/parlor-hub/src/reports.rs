@@ -1,4 +1,6 @@
 //! Between a runner's frames and the board's commands.
+//!
+//! Rare paths are boxed, since every report pays for the size of these futures.
 
 use std::pin::Pin;
 use std::sync::atomic::Ordering;
@@ -64,7 +66,7 @@ impl Hub {
     async fn refuse(self, turn: TurnId, is_final: bool, refusal: Refusal) -> Reply {
         let error = show::error(&refusal);
         if is_final && refusal.kind != RefusalKind::Stale {
-            self.report_failure(turn, refusal).await;
+            Box::pin(self.report_failure(turn, refusal)).await;
         }
         Reply::Refused { error }
     }
@@ -149,13 +151,13 @@ impl Hub {
 
     async fn take_reported(&self, parts: Vec<parlor_wire::Part>) -> Result<Vec<Part>, Refusal> {
         if parts.iter().any(parlor_wire::Part::is_file) {
-            self.patiently(|| self.take_parts(parts.clone())).await
+            Box::pin(self.patiently(|| self.take_parts(parts.clone()))).await
         } else {
-            self.take_parts(parts).await
+            Box::pin(self.take_parts(parts)).await
         }
     }
 
-    async fn reply(&self, outcome: Outcome) -> Result<Reply, Refusal> {
+    pub(crate) async fn reply(&self, outcome: Outcome) -> Result<Reply, Refusal> {
         Ok(match outcome {
             Outcome::Pending => Reply::Pending,
             Outcome::Closed(Closure::Answered(answer)) => {
@@ -164,7 +166,7 @@ impl Hub {
             Outcome::Closed(_) => Reply::Expired,
             Outcome::Started(task) => Reply::Started { task: task.to_string() },
             Outcome::Children(tasks) => {
-                Reply::Ended { results: self.patiently(|| self.results(&tasks)).await? }
+                Reply::Ended { results: Box::pin(self.patiently(|| self.results(&tasks))).await? }
             }
             Outcome::Referred(questions) => {
                 let shown =
@@ -233,7 +235,7 @@ fn check_unused(turn: &ScriptTurn, key: &str) -> Result<(), Refusal> {
     ))
 }
 
-fn read_ask(ask: Ask) -> Result<board::Ask, Refusal> {
+pub(crate) fn read_ask(ask: Ask) -> Result<board::Ask, Refusal> {
     let form = match (ask.choices, ask.schema, ask.approval) {
         (None, None, false) => Form::Free,
         (Some(choices), None, false) => Form::Choices(choices),
@@ -252,5 +254,6 @@ fn read_ask(ask: Ask) -> Result<board::Ask, Refusal> {
         prompt: Prompt { text: ask.text, form, auth: ask.auth },
         timeout: ask.timeout_ms.map(Duration::from_millis),
         to_operators: ask.operator,
+        suspends: false,
     })
 }

@@ -30,13 +30,13 @@ macro_rules! id {
 
             /// Enough of the id to type.
             pub fn short(self) -> String {
-                encode(self.0)[..SHORT_LENGTH].to_owned()
+                encode(self.0, &mut [0; ID_LENGTH])[..SHORT_LENGTH].to_owned()
             }
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(&encode(self.0))
+                f.write_str(encode(self.0, &mut [0; ID_LENGTH]))
             }
         }
 
@@ -48,7 +48,7 @@ macro_rules! id {
 
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(&encode(self.0))
+                serializer.serialize_str(encode(self.0, &mut [0; ID_LENGTH]))
             }
         }
 
@@ -77,17 +77,20 @@ impl Fingerprint {
     }
 }
 
-fn encode(bits: u128) -> String {
-    (0..ID_LENGTH).rev().map(|at| char::from(ALPHABET[(bits >> (5 * at)) as usize & 31])).collect()
+fn encode(mut bits: u128, letters: &mut [u8; ID_LENGTH]) -> &str {
+    for letter in letters.iter_mut().rev() {
+        *letter = ALPHABET[bits as usize & 31];
+        bits >>= 5;
+    }
+    str::from_utf8(letters).unwrap_or_default()
 }
 
 fn decode(text: &str) -> Option<u128> {
     if text.len() != ID_LENGTH {
         return None;
     }
-    text.bytes().try_fold(0, |bits, letter| {
-        Some(bits << 5 | ALPHABET.iter().position(|known| *known == letter)? as u128)
-    })
+    text.bytes()
+        .try_fold(0, |bits, letter| Some(bits << 5 | ALPHABET.binary_search(&letter).ok()? as u128))
 }
 
 #[cfg(test)]

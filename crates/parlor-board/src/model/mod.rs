@@ -20,6 +20,9 @@ mod task;
 mod thread;
 mod time;
 mod trace;
+mod tree;
+mod turn;
+mod waits;
 
 pub use account::*;
 pub use actor::*;
@@ -41,6 +44,9 @@ pub use task::*;
 pub use thread::*;
 pub use time::*;
 pub use trace::*;
+pub use tree::*;
+pub use turn::*;
+pub use waits::*;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

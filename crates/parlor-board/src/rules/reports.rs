@@ -12,8 +12,8 @@ use super::{Ruling, Tx, budget, children, ending, holds, questions, turns};
 use crate::limits::check_name;
 use crate::words::clip;
 use crate::{
-    Chunk, Fingerprint, MemoBody, MemoKind, Outcome, Refusal, RefusalKind, Remote, Repeats, Report,
-    Spend, TaskId, TurnId, What, Work, limits, stored_size,
+    Chunk, Ending, Fingerprint, MemoBody, MemoKind, Outcome, Refusal, RefusalKind, Remote, Repeats,
+    Report, Spend, TaskId, TurnId, What, Work, limits, stored_size,
 };
 
 pub(super) fn report(
@@ -50,7 +50,12 @@ pub(super) fn report(
         Report::Release(name) => holds::release(tx, id, name).map(done)?,
         Report::LetGo(name) => holds::leave(tx, id, name).map(done)?,
         Report::Step { key, value } => step(tx, id, key, value).map(done)?,
-        Report::Ask(ask) => questions::ask(tx, id, ask)?,
+        Report::Ask(ask) => match questions::ask(tx, id, ask)? {
+            Outcome::Pending if ask.suspends => {
+                return turns::end(tx, id, &Ending::Wait).map(|()| Outcome::Pending);
+            }
+            outcome => outcome,
+        },
         Report::Start(call) => children::start(tx, id, call)?,
         Report::Wait(keys) => children::wait(tx, id, keys)?,
         Report::Reply { question, parts } => {

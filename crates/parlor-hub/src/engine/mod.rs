@@ -6,67 +6,31 @@
 mod batch;
 mod cache;
 mod dispatch;
+mod queue;
 mod watchdog;
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use parlor_board::{
-    Command, Effect, Ending, Outcome, Refusal, RefusalKind, Report, Task, Timestamp,
-};
+use parlor_board::{Command, Effect, Ending, Outcome, Refusal, RefusalKind, Report, Timestamp};
 use parlor_store::{Error, Writer};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use crate::feeds::Subscription;
 use crate::{Hub, lock, notify, refusal, shutting_down, time};
 use batch::{Batch, Committed};
 use cache::Cache;
 use dispatch::{Dispatcher, Leases};
+pub(crate) use queue::{Applied, Job, QUEUE};
 use watchdog::Watchdog;
 
-/// Requests that may wait for the loop.
-pub(crate) const QUEUE: usize = 8_192;
 /// The most that one commit takes from each queue, and of timers.
 const BATCH: usize = 256;
 /// How long the loop leaves the store alone after it has failed.
 pub(crate) const RESPITE: Duration = Duration::from_millis(250);
 /// Races that a batch may lose to other nodes before it keeps them out.
 const RACES: u32 = 3;
-
-pub(crate) struct Job {
-    command: Command,
-    /// Subscribe to the accepted task before its events are published.
-    follow: bool,
-    reply: Option<oneshot::Sender<Result<Applied, Refusal>>>,
-}
-
-pub(crate) struct Applied {
-    pub outcome: Outcome,
-    pub followed: Option<(Task, Subscription)>,
-}
-
-impl Job {
-    pub fn new(
-        command: Command,
-        follow: bool,
-    ) -> (Self, oneshot::Receiver<Result<Applied, Refusal>>) {
-        let (reply, done) = oneshot::channel();
-        (Self { command, follow, reply: Some(reply) }, done)
-    }
-
-    fn internal(command: Command) -> Self {
-        Self { command, follow: false, reply: None }
-    }
-
-    fn finish(self, result: Result<Applied, Refusal>) {
-        // Whoever asked may have gone, and the outcome stands all the same.
-        if let Some(reply) = self.reply {
-            let _ = reply.send(result);
-        }
-    }
-}
 
 struct Engine {
     hub: Hub,

@@ -126,7 +126,7 @@ impl Database {
 
     /// Puts the recent commits into the tables, where other connections see them.
     pub fn catch_up(&self) -> Result<()> {
-        if self.recent().is_empty() { Ok(()) } else { self.apply(&mut *self.settled()?) }
+        if self.recent().is_applied() { Ok(()) } else { self.apply(&mut *self.settled()?) }
     }
 
     /// Runs `query` on the writer's own connection, with every commit in the tables.
@@ -150,7 +150,7 @@ impl Database {
     }
 
     fn apply(&self, disk: &mut Disk) -> Result<()> {
-        if self.recent().is_empty() {
+        if self.recent().is_applied() {
             return Ok(());
         }
         disk.is_in_doubt = true;
@@ -158,7 +158,8 @@ impl Database {
         let transaction = self.begin(&mut disk.connection, disk.applied)?;
         disk.journal.end.store(&transaction)?;
         transaction.commit()?;
-        self.reach(disk, disk.journal.end);
+        (disk.applied, disk.is_in_doubt) = (disk.journal.end, false);
+        self.recent_mut().note_applied();
         Ok(())
     }
 
@@ -173,7 +174,10 @@ impl Database {
         start.store(&transaction)?;
         disk.is_in_doubt = true;
         transaction.commit()?;
-        self.reach(disk, start);
+        (disk.applied, disk.journal.end, disk.is_in_doubt) = (start, start, false);
+        let past = std::mem::take(&mut *self.recent_mut());
+        // Freed outside the lock.
+        drop(past);
         Ok(())
     }
 
@@ -185,12 +189,5 @@ impl Database {
             self.recent().store(&transaction)?;
         }
         Ok(transaction)
-    }
-
-    fn reach(&self, disk: &mut Disk, mark: Mark) {
-        (disk.applied, disk.journal.end, disk.is_in_doubt) = (mark, mark, false);
-        let applied = std::mem::take(&mut *self.recent_mut());
-        // Freed outside the lock.
-        drop(applied);
     }
 }

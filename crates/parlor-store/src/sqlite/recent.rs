@@ -1,4 +1,6 @@
-//! The commits that are in the journal and not yet in the tables, merged.
+//! The commits of the journal's present round, merged.
+//!
+//! Those that have reached the tables stay, since live tasks are soon read again.
 
 use std::collections::HashMap;
 
@@ -10,18 +12,22 @@ use crate::{Commit, Result, Versioned, Write};
 
 #[derive(Default)]
 pub(super) struct Recent {
-    /// In the order of first writing, which is the order in which tasks are listed.
     changes: Vec<Change>,
     places: HashMap<Key, usize>,
     events: Vec<Event>,
     trails: HashMap<TaskId, Trail>,
+    /// The changes that the tables lack, each with what they hold. They are in the order of first
+    /// writing, which is the order in which tasks are listed.
+    unapplied: Vec<(usize, Option<Versioned>)>,
+    applied_events: usize,
 }
 
 struct Change {
     key: Key,
-    /// What the tables hold.
-    before: Option<Versioned>,
-    after: Option<Versioned>,
+    latest: Option<Versioned>,
+    /// The record was made in this round.
+    is_new: bool,
+    is_applied: bool,
 }
 
 /// Where one task's events and memos are.
@@ -39,23 +45,20 @@ pub(super) struct Tail<T> {
 }
 
 impl Recent {
-    pub fn is_empty(&self) -> bool {
-        self.changes.is_empty()
+    pub fn is_applied(&self) -> bool {
+        self.unapplied.is_empty()
     }
 
     pub fn add(&mut self, commit: &Commit<'_>) {
         for Write { key, before, after } in &commit.writes {
-            let after = after.cloned().map(|record| Versioned { version: commit.version, record });
-            if let Some(at) = self.places.get(key) {
-                self.changes[*at].after = after;
-                continue;
+            let at = self.places.get(key).copied();
+            let at = at.unwrap_or_else(|| self.open(key, before.cloned()));
+            let latest = after.cloned().map(|record| Versioned { version: commit.version, record });
+            let change = &mut self.changes[at];
+            let earlier = std::mem::replace(&mut change.latest, latest);
+            if std::mem::take(&mut change.is_applied) {
+                self.unapplied.push((at, earlier));
             }
-            let (key, at) = (Key::clone(key), self.changes.len());
-            if let Key::Memo(task, ..) = key {
-                self.trails.entry(task).or_default().memos.push(at);
-            }
-            self.places.insert(key.clone(), at);
-            self.changes.push(Change { key, before: before.cloned(), after });
         }
         for event in commit.events {
             self.trails.entry(event.task).or_default().events.push(self.events.len());
@@ -63,10 +66,20 @@ impl Recent {
         }
     }
 
+    fn open(&mut self, key: &Key, stored: Option<Versioned>) -> usize {
+        let (at, is_new) = (self.changes.len(), stored.is_none());
+        if let Key::Memo(task, ..) = key {
+            self.trails.entry(*task).or_default().memos.push(at);
+        }
+        self.places.insert(key.clone(), at);
+        self.changes.push(Change { key: key.clone(), latest: stored, is_new, is_applied: true });
+        at
+    }
+
     /// None if it is for the tables to say.
     pub fn get(&self, key: &Key) -> Option<Option<&Versioned>> {
         match (self.change(key), key) {
-            (Some(change), _) => Some(change.after.as_ref()),
+            (Some(change), _) => Some(change.latest.as_ref()),
             (None, Key::Memo(task, ..)) if self.began(*task) => Some(None),
             (None, _) => None,
         }
@@ -77,7 +90,7 @@ impl Recent {
     }
 
     fn began(&self, task: TaskId) -> bool {
-        self.change(&Key::Task(task)).is_some_and(|change| change.before.is_none())
+        self.change(&Key::Task(task)).is_some_and(|change| change.is_new)
     }
 
     /// Up to `limit` of the task's events after `after` that are `wanted`.
@@ -99,21 +112,28 @@ impl Recent {
 
     pub fn memos(&self, task: TaskId) -> Tail<(String, Memo)> {
         let memo = |at: &usize| {
-            let Change { key: Key::Memo(_, _, key), after, .. } = &self.changes[*at] else {
+            let Change { key: Key::Memo(_, _, key), latest, .. } = &self.changes[*at] else {
                 return None;
             };
-            Some((key.clone(), Memo::in_record(&after.as_ref()?.record)?.clone()))
+            Some((key.clone(), Memo::in_record(&latest.as_ref()?.record)?.clone()))
         };
         let places = self.trails.get(&task).into_iter().flat_map(|trail| &trail.memos);
         Tail { items: places.filter_map(memo).collect(), is_whole: self.began(task) }
     }
 
+    /// Writes what the tables lack.
     pub fn store(&self, connection: &Connection) -> Result<()> {
-        let writes = self.changes.iter().map(|Change { key, before, after }| {
-            let version = after.as_ref().map_or(0, |after| after.version);
-            let after = after.as_ref().map(|after| &after.record);
-            (Write { key, before: before.as_ref(), after }, version)
+        let writes = self.unapplied.iter().map(|(at, stored)| {
+            let Change { key, latest, .. } = &self.changes[*at];
+            let version = latest.as_ref().map_or(0, |latest| latest.version);
+            let after = latest.as_ref().map(|latest| &latest.record);
+            (Write { key, before: stored.as_ref(), after }, version)
         });
-        rows::store_all(connection, writes, &self.events)
+        rows::store_all(connection, writes, &self.events[self.applied_events..])
+    }
+
+    pub fn note_applied(&mut self) {
+        self.unapplied.drain(..).for_each(|(at, _)| self.changes[at].is_applied = true);
+        self.applied_events = self.events.len();
     }
 }

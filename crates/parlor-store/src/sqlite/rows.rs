@@ -27,7 +27,11 @@ pub(super) fn select<T>(
 }
 
 /// Reads the key's row, whose columns are its version and its body.
-fn find<T>(connection: &Connection, key: &Key, read: fn(&Row<'_>) -> Result<T>) -> Result<Option<T>> {
+fn find<T>(
+    connection: &Connection,
+    key: &Key,
+    read: fn(&Row<'_>) -> Result<T>,
+) -> Result<Option<T>> {
     let get = |sql: &str, params: &[&dyn ToSql]| {
         connection.prepare_cached(sql)?.query_row(params, |row| Ok(read(row))).optional()
     };

@@ -22,6 +22,8 @@ impl Drop for SqliteWriter {
     fn drop(&mut self) {
         if !self.is_simulated {
             let _ = self.database.wipe_journal();
+            let checkpoint = |it: &Connection| Ok(it.execute_batch("PRAGMA wal_checkpoint")?);
+            let _ = self.database.query(checkpoint);
         }
     }
 }
