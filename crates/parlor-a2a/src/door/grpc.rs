@@ -49,7 +49,7 @@ async fn respond(hub: Hub, name: &str, head: &Parts, content: Body) -> Result<Re
     let replies = match call.perform(method, params).await? {
         Answer::Now(result) => stream::iter([Ok(result)]).boxed(),
         Answer::Later(result) => stream::once(result).boxed(),
-        Answer::Stream(events) => events.map_ok(|item| item.event).boxed(),
+        Answer::Stream(events) => events.map_ok(|item| serde_json::json!(item.event)).boxed(),
     };
     let frames = stream::unfold(Some(replies), move |replies| async move {
         let mut replies = replies?;

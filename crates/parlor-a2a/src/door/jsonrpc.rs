@@ -15,7 +15,7 @@ use parlor_hub::board::words::{clip, suggest};
 use parlor_net::{json, sse};
 use serde::Serialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Answer, Call, Streamed, rest, slow};
 use crate::wire::error::{Code, Error, invalid};
@@ -34,11 +34,11 @@ struct Envelope {
 }
 
 #[derive(Serialize)]
-struct Reply<'a> {
+struct Reply<'a, T> {
     jsonrpc: &'static str,
     id: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Value>,
+    result: Option<T>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Value>,
 }
@@ -117,7 +117,7 @@ fn as_json(json: impl Into<Body>) -> Response {
 }
 
 impl Envelope {
-    fn reply(&self, outcome: Result<Value, Error>, is_last: bool) -> Reply<'_> {
+    fn reply(&self, outcome: Result<Value, Error>, is_last: bool) -> Reply<'_, Value> {
         let (result, error) = match (outcome, self.version, self.method) {
             (Err(error), version, _) => (None, Some(error.for_json_rpc(version))),
             (Ok(result), Version::Legacy, Some(method)) => {
@@ -134,8 +134,13 @@ impl Envelope {
     }
 
     fn event(&self, item: Result<Streamed, Error>) -> sse::Event {
+        if let (Ok(Streamed { event, .. }), Version::Current) = (&item, self.version) {
+            // The usual case, written without a copy.
+            let (id, result) = (self.id.as_deref(), Some(event));
+            return sse::Event::json(&Reply { jsonrpc: "2.0", id, result, error: None });
+        }
         let is_last = item.as_ref().is_ok_and(|item| item.is_last);
-        sse::Event::json(&self.reply(item.map(|item| item.event), is_last))
+        sse::Event::json(&self.reply(item.map(|item| json!(item.event)), is_last))
     }
 
     fn refuse(&self, error: Error) -> Response {

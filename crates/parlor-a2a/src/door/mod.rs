@@ -78,7 +78,7 @@ enum Answer {
 }
 
 struct Streamed {
-    event: Value,
+    event: wire::model::Event,
     is_last: bool,
 }
 

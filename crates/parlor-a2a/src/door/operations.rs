@@ -125,7 +125,7 @@ impl Call {
             let goes_on = item.as_ref().is_ok_and(|item| !item.is_last);
             Some((item, goes_on.then_some(feed)))
         });
-        let first = Streamed { event: json!(first), is_last };
+        let first = Streamed { event: first, is_last };
         Ok(Answer::Stream(stream::iter([Ok(first)]).chain(rest).boxed()))
     }
 
@@ -188,6 +188,6 @@ impl Feed {
         let update = self.updates.next().await?;
         let is_last = show::status_in(&update).is_some_and(self.closes_at);
         let event = show::update(&self.visit, &self.ids, update).await?;
-        Ok(Streamed { event: json!(event), is_last })
+        Ok(Streamed { event, is_last })
     }
 }

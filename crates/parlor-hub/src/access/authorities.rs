@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::UNIX_EPOCH;
 
+use futures_util::future::BoxFuture;
 use parlor_board::Timestamp;
 use parlor_board::words::clip;
 use parlor_net::Arrival;
@@ -87,7 +88,16 @@ impl Hub {
         }
     }
 
-    async fn named_by_token(&self, all: &[Arc<InForce>], token: &str) -> Result<Caller, Denied> {
+    /// Boxed, or every request's future would have room for fetching an issuer's keys.
+    fn named_by_token<'a>(
+        &'a self,
+        all: &'a [Arc<InForce>],
+        token: &'a str,
+    ) -> BoxFuture<'a, Result<Caller, Denied>> {
+        Box::pin(self.ask_issuers(all, token))
+    }
+
+    async fn ask_issuers(&self, all: &[Arc<InForce>], token: &str) -> Result<Caller, Denied> {
         let (claimed, mut denied) = (oidc::claimed_issuer(token), None);
         for in_force in all {
             let Proof::Token(issuer) = &in_force.authority.proof else { continue };

@@ -195,7 +195,7 @@ impl Hub {
             return Ok(Some(principal));
         }
         if may_be_new && self.node().is_some() && gate.keyring.find(hash).is_none() {
-            self.refresh_keys().await.map_err(Denied::unavailable)?;
+            Box::pin(self.refresh_keys()).await.map_err(Denied::unavailable)?;
         }
         gate.keyring.find(hash).map(|entry| entry.holder(self)).transpose()
     }

@@ -12,7 +12,7 @@ use crate::door::screen;
 use crate::feeds::Follower;
 use crate::operator::find;
 use crate::show::{self, build};
-use crate::{Caller, Role, TaskItem, refusal, time};
+use crate::{Caller, Role, TaskItem, refusal};
 
 const DEFAULT_PAGE: usize = 100;
 const PAGE: usize = 1_000;
@@ -168,24 +168,9 @@ fn listed(task: &Task) -> wire::Task {
             text: "waits for your answer".to_owned()
         })
     };
-    build!(wire::Task {
-        id: task.id.to_string(),
-        agent: task.agent.clone(),
-        thread: task.thread.to_string(),
-        state: show::state(task.state()),
-        reason: is_asking(task).then(question),
-        caller: show::actor(&task.caller),
-        title: task.title.clone(),
-        created_at: time::format(task.created_at),
-        since: time::format(task.since),
-        seq: task.seq,
-        turns: task.attempts.turns,
-        priority: task.priority,
-        deadline: task.deadline.map(time::format),
-        after: task.links.after.iter().map(ToString::to_string).collect(),
-        progress: task.progress.clone(),
-        message: task.end().and_then(|end| end.message.clone()),
-    })
+    let mut shown = show::outside_of(task);
+    shown.reason = is_asking(task).then(question);
+    shown
 }
 
 struct Following {

@@ -90,19 +90,13 @@ fn last_fault(task: &Task) -> Option<wire::Fault> {
     task.end().map_or(&task.attempts.last_fault, |end| &end.fault).clone().map(fault)
 }
 
-/// A task as lists give it.
-pub(crate) fn task(task: &Task, standings: &Standings) -> wire::Task {
-    let spend = if task.lineage.is_none() { task.tree.spend } else { task.used.spend };
-    let usage = wire::Usage::new(spend.tokens, spend.cost as f64 / 1e6);
-    let reason = standings
-        .reason(task)
-        .map(|(kind, text)| build!(wire::Reason { kind: kind.as_str().to_owned(), text: text }));
+/// What even a stranger may see of a task in a list.
+pub(crate) fn outside_of(task: &Task) -> wire::Task {
     build!(wire::Task {
         id: task.id.to_string(),
         agent: task.agent.clone(),
         thread: task.thread.to_string(),
         state: state(task.state()),
-        reason: reason,
         caller: actor(&task.caller),
         title: task.title.clone(),
         created_at: time::format(task.created_at),
@@ -111,18 +105,29 @@ pub(crate) fn task(task: &Task, standings: &Standings) -> wire::Task {
         turns: task.attempts.turns,
         priority: task.priority,
         deadline: task.deadline.map(time::format),
-        parent: task.parent().map(|id| id.to_string()),
-        children: task.children.total,
         after: task.links.after.iter().map(ToString::to_string).collect(),
-        retry_of: task.links.retry_of.map(|id| id.to_string()),
-        retried_as: task.links.retried_as.map(|id| id.to_string()),
-        holds: task.holds.clone(),
-        worker: task.turn().map(|turn| worker(&turn.runner)),
         progress: task.progress.clone(),
-        usage: (spend != Default::default()).then_some(usage),
         message: task.end().and_then(|end| end.message.clone()),
-        error: last_fault(task),
     })
+}
+
+/// A task as an operator's lists give it.
+pub(crate) fn task(task: &Task, standings: &Standings) -> wire::Task {
+    let spend = if task.lineage.is_none() { task.tree.spend } else { task.used.spend };
+    let usage = wire::Usage::new(spend.tokens, spend.cost as f64 / 1e6);
+    let mut shown = outside_of(task);
+    shown.reason = standings
+        .reason(task)
+        .map(|(kind, text)| build!(wire::Reason { kind: kind.as_str().to_owned(), text: text }));
+    shown.parent = task.parent().map(|id| id.to_string());
+    shown.children = task.children.total;
+    shown.retry_of = task.links.retry_of.map(|id| id.to_string());
+    shown.retried_as = task.links.retried_as.map(|id| id.to_string());
+    shown.holds = task.holds.clone();
+    shown.worker = task.turn().map(|turn| worker(&turn.runner));
+    shown.usage = (spend != Default::default()).then_some(usage);
+    shown.error = last_fault(task);
+    shown
 }
 
 pub(crate) fn artifacts(transcript: Transcript) -> Vec<wire::Artifact> {

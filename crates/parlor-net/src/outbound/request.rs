@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
 use reqwest::{Method, StatusCode};
 use serde::Serialize;
@@ -82,7 +83,12 @@ impl Request {
     }
 
     /// Any status is a response. So is a redirect that may not be followed.
-    pub async fn send(mut self) -> Result<Response, Error> {
+    // Boxed, so that the binary holds this code once and not once for each crate.
+    pub fn send(self) -> BoxFuture<'static, Result<Response, Error>> {
+        Box::pin(self.follow_redirects())
+    }
+
+    async fn follow_redirects(mut self) -> Result<Response, Error> {
         if let Some(fault) = self.fault {
             return Err(Error::new(ErrorKind::Invalid, fault));
         }

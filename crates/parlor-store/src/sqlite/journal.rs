@@ -21,7 +21,7 @@ use crate::{Commit, Error, Result, Write};
 
 const FILE: &str = "board.journal";
 /// When it is full, the tables are synced and it begins again.
-const CAPACITY: u64 = 4 << 20;
+const CAPACITY: u64 = 2 << 20;
 /// It grows by this many zeros, since syncing a file that has grown is slower.
 const GROWTH: u64 = 256 << 10;
 const HEADER: usize = 12;

@@ -109,7 +109,7 @@ async fn a_full_journal_begins_again() {
         save(&mut store, &[task_entry(task(number))], &[event(number, 1, &text)]).await;
     }
     drop(store);
-    assert!(fs::metadata(folder.path().join(JOURNAL)).unwrap().len() <= 4 << 20);
+    assert!(fs::metadata(folder.path().join(JOURNAL)).unwrap().len() <= 2 << 20);
     let oldest_first = TaskQuery { oldest_first: true, ..all() };
     assert_eq!(listed(&open(folder.path()), oldest_first).await, [1, 2, 3, 4, 5, 6, 7]);
 }

@@ -55,6 +55,19 @@ fn an_answer_that_comes_before_the_turn_ends_requeues_at_once() {
 }
 
 #[test]
+fn a_question_that_suspends_ends_the_turn_only_if_it_must_wait() {
+    let mut board = board();
+    let asked = Report::Ask(Ask { suspends: true, ..question("style", "Which?", Form::Free) });
+    let turn = board.begin();
+    assert_eq!(board.say(turn, asked.clone()), Outcome::Pending);
+    assert!(board.task(turn.task).is_asking());
+    board.answer(turn.task, "ink");
+    let turn = board.lease(turn.task);
+    assert!(matches!(board.say(turn, asked), Outcome::Closed(Closure::Answered(_))));
+    board.complete(turn);
+}
+
+#[test]
 fn a_task_with_several_questions_needs_each_answered_by_id() {
     let mut board = board();
     let turn = board.begin();

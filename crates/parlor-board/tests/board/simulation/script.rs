@@ -61,7 +61,6 @@ fn random_question(dice: &mut Dice, key: &str) -> Ask {
     Ask {
         timeout: dice.percent(20).then_some(secs(10)),
         to_operators: dice.percent(10),
-        suspends: false,
         ..question(key, "Well?", dice.pick(&forms).unwrap())
     }
 }
