@@ -66,7 +66,7 @@ pub fn describe(artifact: &str, part: Part, files_url: &str) -> Value {
     if let Some(name) = part.name {
         content["filename"] = name.into();
     }
-    let media_type = part.media_type.as_deref().unwrap_or("application/octet-stream");
+    let media_type = part.media_type.as_deref().unwrap_or(parlor_net::media::UNKNOWN);
     let source = |kind, value| json!({"type": kind, "value": value, "mimeType": media_type});
     let (key, value) = match part.content {
         Content::Data(data) if stored_size(&data) > LARGEST_EVENT => {

@@ -41,8 +41,8 @@ const SHOWN_IN_PLACE: [&str; 19] = [
 
 /// The media type, if it is one that a page may show.
 pub fn showable(media_type: &str) -> Option<&'static str> {
-    let essence = media_type.split(';').next().unwrap_or_default().trim();
-    SHOWN_IN_PLACE.into_iter().find(|known| known.eq_ignore_ascii_case(essence))
+    let essence = parlor_net::media::essence(media_type);
+    SHOWN_IN_PLACE.into_iter().find(|known| *known == essence)
 }
 
 pub async fn upload(viewer: Viewer, request: Request) -> Result<Json<Blob>, Problem> {
@@ -78,7 +78,7 @@ pub async fn download(
         future::ready((from < end).then_some(chunk))
     });
     let head = [
-        (header::CONTENT_TYPE, media_type.unwrap_or("application/octet-stream").to_owned()),
+        (header::CONTENT_TYPE, media_type.unwrap_or(parlor_net::media::UNKNOWN).to_owned()),
         (header::CONTENT_LENGTH, (end - start).to_string()),
         (header::CONTENT_DISPOSITION, format!("{place}; filename*=UTF-8''{name}")),
         (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".to_owned()),

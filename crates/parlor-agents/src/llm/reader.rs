@@ -3,6 +3,7 @@
 use parlor_hub::Hub;
 use parlor_hub::board::words::count;
 use parlor_hub::local::failed;
+use parlor_net::media::{UNKNOWN, essence};
 use parlor_openai::caller::{File, Medium, Message, Model, Piece};
 use parlor_wire::frames::Report;
 use parlor_wire::{Content, Part};
@@ -78,10 +79,9 @@ impl<'a> Reader<'a> {
 
     async fn file(&mut self, part: &Part, size: u64) -> Result<Vec<Piece>, Report> {
         let name = part.file_name("file");
-        let given = part.media_type.as_deref().and_then(|it| it.split(';').next());
-        let given = given.filter(|it| *it != "application/octet-stream");
-        let media_type = given.or(mime_guess::from_path(&name).first_raw());
-        let media_type = media_type.unwrap_or("application/octet-stream").trim().to_lowercase();
+        let given = part.media_type.as_deref().map(essence).filter(|it| it != UNKNOWN);
+        let guessed = || mime_guess::from_path(&name).first_raw().unwrap_or(UNKNOWN).to_lowercase();
+        let media_type = given.unwrap_or_else(guessed);
         let label = |rest: &str| {
             Piece::Text(format!("[The file `{name}`: {media_type}, {}]{rest}", count(size, "byte")))
         };

@@ -41,7 +41,7 @@ pub(crate) async fn download(
         _ => api.hub.blob(&id).await?,
     };
     let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (header::CONTENT_TYPE, parlor_net::media::UNKNOWN.to_owned()),
         (header::CONTENT_LENGTH, size.to_string()),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
     ];

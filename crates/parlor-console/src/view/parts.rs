@@ -50,7 +50,7 @@ pub fn all(parts: &[Part]) -> Markup {
 fn one(part: &Part) -> Markup {
     let name = words::visible(&part.file_name("file"));
     let guessed = || mime_guess::from_path(&name).first_raw();
-    let given = part.media_type.as_deref().filter(|it| *it != "application/octet-stream");
+    let given = part.media_type.as_deref().filter(|it| *it != parlor_net::media::UNKNOWN);
     let media_type = given.or_else(guessed).unwrap_or_default();
     let showable = files::showable(media_type);
     match &part.content {
@@ -68,7 +68,7 @@ fn one(part: &Part) -> Markup {
             None => verbatim(address),
         },
         Content::Bytes(bytes) => {
-            let kind = showable.unwrap_or("application/octet-stream");
+            let kind = showable.unwrap_or(parlor_net::media::UNKNOWN);
             let source = format!("data:{kind};base64,{}", BASE64_STANDARD.encode(bytes));
             let prose = str::from_utf8(bytes).ok().filter(|_| media_type == "text/markdown");
             html! {

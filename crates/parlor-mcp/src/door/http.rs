@@ -88,8 +88,7 @@ async fn read(
     limit: usize,
 ) -> Result<Value, (StatusCode, Error)> {
     let invalid = |status, words: String| (status, Error::new(rpc::INVALID_REQUEST, words));
-    let media = text(headers, "content-type").and_then(|media| media.split(';').next());
-    if !media.is_some_and(|media| media.trim().eq_ignore_ascii_case("application/json")) {
+    if parlor_net::media::of_body(headers).as_deref() != Some("application/json") {
         let words = "Send `Content-Type: application/json`.".to_owned();
         return Err(invalid(StatusCode::UNSUPPORTED_MEDIA_TYPE, words));
     }

@@ -2,7 +2,7 @@
 //! so each says everything.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use parlor_hub::board::{Asking, Content, Form, Part, Refusal, State, Status};
+use parlor_hub::board::{Asking, Content, Part, Refusal, State, Status};
 use parlor_hub::{View, Visit};
 use parlor_net::body::size;
 use serde_json::{Value, json};
@@ -121,10 +121,8 @@ pub(super) fn describe(agent: &str, view: &View, peer: Peer, notice: Option<Stri
 
 fn question(asking: &Asking) -> Value {
     let mut question = json!({"id": asking.question.to_string(), "text": asking.prompt.text});
-    match &asking.prompt.form {
-        Form::Free => {}
-        Form::Schema(schema) => question["schema"] = schema.clone(),
-        form => question["choices"] = json!(form.choices()),
+    if let Some((name, value)) = asking.prompt.form.as_field() {
+        question[name] = value;
     }
     question
 }

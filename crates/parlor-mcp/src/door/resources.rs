@@ -47,7 +47,7 @@ impl Piece<'_> {
     pub fn describe(&self) -> Value {
         let name = self.part.name.as_deref().unwrap_or(self.artifact);
         let mut resource =
-            json!({"name": name, "uri": self.uri(), "mimeType": media_type(self.part)});
+            json!({"name": name, "uri": self.uri(), "mimeType": self.part.implied_media_type()});
         if let Some(size) = size(self.part) {
             resource["size"] = size.into();
         }
@@ -61,14 +61,6 @@ pub(super) fn size(part: &Part) -> Option<u64> {
         Content::Blob { size, .. } => Some(*size),
         _ => None,
     }
-}
-
-fn media_type(part: &Part) -> &str {
-    part.media_type.as_deref().unwrap_or(match part.content {
-        Content::Text(_) => "text/plain",
-        Content::Data(_) => "application/json",
-        _ => "application/octet-stream",
-    })
 }
 
 pub(super) fn templates() -> Value {
@@ -138,8 +130,8 @@ pub(super) fn locate(uri: &str) -> Option<(&str, String, usize)> {
 }
 
 pub(super) fn contents(uri: &str, part: Part) -> Result<Value, Error> {
-    let mut contents = json!({"uri": uri, "mimeType": media_type(&part)});
-    let is_text = media_type(&part).starts_with("text/");
+    let mut contents = json!({"uri": uri, "mimeType": part.implied_media_type()});
+    let is_text = part.implied_media_type().starts_with("text/");
     let (field, value) = match part.content {
         Content::Text(text) | Content::Url(text) => ("text", text),
         Content::Data(data) => ("text", data.to_string()),

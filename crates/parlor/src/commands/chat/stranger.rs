@@ -173,7 +173,7 @@ async fn parts(text: &str, files: Vec<File>) -> Result<Vec<Part>, Failure> {
 fn result(mut parts: Vec<Part>, last_words: String) -> Reply {
     let file = |Part { content, media_type, name, .. }| {
         let Content::Bytes(bytes) = content else { return None };
-        let media_type = media_type.unwrap_or_else(|| "application/octet-stream".to_owned());
+        let media_type = media_type.unwrap_or_else(|| parlor_net::media::UNKNOWN.to_owned());
         let known = mime_guess::get_mime_extensions_str(&media_type).unwrap_or_default();
         let ending = known.iter().find(|it| media_type.ends_with(**it)).or(known.first());
         let ending = ending.filter(|_| !media_type.ends_with("octet-stream")).unwrap_or(&"bin");
