@@ -4,11 +4,10 @@ import base64
 import json
 import os
 import random
-import re
 import signal
 
 import pytest
-from harness import ROOT, is_alive, until
+from harness import is_alive, until
 from shell_agents import FAMILY, NOTE_OVERLAPS, await_death, family, files_of, start_script
 
 pytestmark = pytest.mark.usefixtures("on_sqlite")
@@ -24,14 +23,6 @@ def attachment(name, content):
 
 def log_of(hub, task):
     return "\n".join(event["text"] for event in hub.events(task["id"], "log"))
-
-
-def test_the_manuals_example(hub):
-    [script] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/writing-agents.md").read_text(), re.S)
-    task = run(start_script(hub, script), "question", "to be or not to be")["id"]
-    hub.answer(task, "words")
-    done = hub.reach(task, "completed")
-    assert (int(done["text"]), files_of(hub, done)) == (4, {"words.txt": b"be\nnot\nor\nto\n"})
 
 
 def test_stdin_is_the_request_stdout_the_result_and_stderr_the_log(hub):

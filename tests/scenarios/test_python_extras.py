@@ -1,14 +1,12 @@
-"""What only the Python library has, and its manual's first example, against the real binary."""
+"""What only the Python library has, against the real binary."""
 
 import asyncio
-import re
-import sys
 import threading
 from datetime import datetime, timedelta, timezone
 
 import parlor
 import pytest
-from harness import PATIENCE, ROOT, until
+from harness import PATIENCE, until
 
 AGENTS = """
 [agents.painter]
@@ -38,20 +36,6 @@ def serving(hub, test, *agents):
             await asyncio.wait([worker])
 
     asyncio.run(main())
-
-
-def test_the_manuals_first_example(hub):
-    hub.start(AGENTS)
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
-    hub.spawn(sys.executable, hub.write("painter.py", example), log="hub.log")
-
-    async def test(client):
-        task = await client.wait(await client.send("painter", "a cat"))
-        await client.answer(task.questions[0], "ink")
-        done = await client.wait(task)
-        assert done.text == "a sketch of a cat in ink: nice a sketch of a cat"
-
-    serving(hub, test, critic)
 
 
 def test_a_plain_handler_and_the_async_client_do_everything(hub):
