@@ -128,7 +128,8 @@ impl<'a> Follower<'a> {
         self.stall = task.reason;
         if let Some(reason) = self.stall.as_ref().filter(|_| is_news) {
             let id = Stream::Err.id(&self.task);
-            self.say(format!("{} {}. See `parlor why {id}`.", self.agent, reason.text).into());
+            let text = reason.text.trim_end_matches('.');
+            self.say(format!("{} {text}. See `parlor why {id}`.", self.agent).into());
         }
     }
 

@@ -11,7 +11,7 @@ pub(super) fn one_of(what: &str, given: &str, known: &[&str]) -> Result<String, 
     if known.contains(&given) {
         return Ok(given.to_owned());
     }
-    let hint = suggest(given, known.iter().copied()).unwrap_or_default();
+    let hint = suggest(given, known.iter().copied()).unwrap_or_else(|| "Add it first.".to_owned());
     Err(format!("There is no {what} named `{}`. {hint}", clip(given, 60)))
 }
 
