@@ -9,6 +9,7 @@ use parlor_board::{
 use parlor_store::TaskQuery;
 
 use crate::access::Pass;
+use crate::engine::queue_is_full;
 use crate::feeds::Follower;
 use crate::{Hub, Notes, Update, Updates, refusal};
 
@@ -279,9 +280,21 @@ pub(crate) fn screen(refusal: Refusal) -> Refusal {
             tracing::error!("{refusal}");
             refusal.kind.because("Something went wrong inside the hub.")
         }
-        RefusalKind::Unavailable => {
+        RefusalKind::Unavailable if refusal != queue_is_full() => {
             refusal.kind.because("The hub cannot do that just now; try again shortly.")
         }
         _ => refusal.hint(None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stranger_is_told_of_a_limit_but_not_of_the_store() {
+        assert!(screen(queue_is_full()).message.contains("limit of 8192 requests"));
+        let away = refusal(parlor_store::Error::Unavailable("db.internal refused".to_owned()));
+        assert!(!screen(away).to_string().contains("db.internal"));
     }
 }

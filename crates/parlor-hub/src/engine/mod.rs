@@ -22,7 +22,7 @@ use crate::{Hub, lock, notify, refusal, shutting_down, time};
 use batch::{Batch, Committed};
 use cache::Cache;
 use dispatch::{Dispatcher, Leases};
-pub(crate) use queue::{Applied, Job, QUEUE};
+pub(crate) use queue::{Applied, Job, QUEUE, queue_is_full};
 use watchdog::Watchdog;
 
 /// The most that one commit takes from each queue, and of timers.

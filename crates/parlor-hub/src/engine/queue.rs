@@ -9,6 +9,12 @@ use crate::{Hub, shutting_down};
 /// Requests that may wait for the loop.
 pub(crate) const QUEUE: usize = 8_192;
 
+pub(crate) fn queue_is_full() -> Refusal {
+    RefusalKind::Unavailable.because(format!(
+        "The hub already has its limit of {QUEUE} requests waiting; try again shortly."
+    ))
+}
+
 pub(crate) struct Job {
     pub(super) command: Command,
     /// Subscribe to the accepted task before its events are published.
@@ -51,10 +57,7 @@ impl Hub {
     pub(crate) async fn apply(&self, command: Command, follow: bool) -> Result<Applied, Refusal> {
         let (job, done) = Job::new(command, follow);
         self.0.from_callers.try_send(job).map_err(|error| match error {
-            mpsc::error::TrySendError::Full(_) => RefusalKind::Unavailable.because(format!(
-                "The hub already has its limit of {} requests waiting; try again shortly.",
-                QUEUE
-            )),
+            mpsc::error::TrySendError::Full(_) => queue_is_full(),
             mpsc::error::TrySendError::Closed(_) => shutting_down(),
         })?;
         done.await.unwrap_or_else(|_| Err(shutting_down()))
