@@ -52,12 +52,14 @@ pub(crate) fn clauses(query: &TaskQuery, dialect: &Dialect) -> (String, Vec<Valu
             states.extend(State::ALL.into_iter().filter(|state| state.is_live()));
         }
     }
+    // Most tasks are completed, so that state narrows less than an agent does, and any other more.
+    let by_state = !states.is_empty() && !states.contains(&State::Completed);
     if !states.is_empty() {
+        let by_agent = query.agent.is_some() && !by_state;
         let marks = marks(states.iter().map(|state| text(state.as_str())).collect());
-        conditions.push(format!("{}state IN ({marks})", shun(by_id)));
+        conditions.push(format!("{}state IN ({marks})", shun(by_id || by_agent)));
     }
     if let Some(agent) = &query.agent {
-        let by_state = !states.is_empty() && !states.contains(&State::Completed);
         conditions.push(format!("{}agent = {}", shun(by_id || by_state), marks(vec![text(agent)])));
     }
     if let Some(since) = query.created_since {
