@@ -6,13 +6,12 @@ import json
 import random
 import sys
 from http.client import HTTPConnection
-from socket import SHUT_WR
 
 import cbor2
 import httpx
 import pytest
 from access import AFAR, bearer, client, make_key, message, rpc
-from harness import DEMO, NO_TLS, PATIENCE, ROOT, until
+from harness import DEMO, NO_TLS, ROOT, until
 from nlip_peers import (
     BINDINGS,
     COPIES,
@@ -213,15 +212,10 @@ def test_a_message_that_is_repeated_after_a_hang_up_joins_its_task(hub, binding)
         impatient.request("POST", "/nlip", json.dumps(text("Paint.")))
     task = until(lambda: hub.json("board"))[0]["id"]
     until(lambda: hub.events(task, "progress"))
-    if binding is Http:
-        # A repeat that overtakes the news of the hang-up is a new message, so let the hub hear it.
-        impatient.sock.shutdown(SHUT_WR)
-        impatient.sock.settimeout(PATIENCE)
-        impatient.sock.recv(1)
     impatient.close()
-    hub.post("/agents/script/resume")
     http = Http(hub, wait=0)
-    assert facts(http.send(text("Paint.")))["task"] == task
+    # A repeat that overtakes the news of the hang-up is a new message.
+    until(lambda: facts(http.send(text("Paint.")))["task"] == task, "a repeat to join the task")
     assert facts(http.send(text("Paint.")))["task"] != task
 
 
