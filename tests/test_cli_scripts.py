@@ -52,7 +52,7 @@ def test_outside_a_turn_there_is_a_clear_error(hub, command):
     [
         ("sleep k 5", "such as"),
         ("usage", "--tokens"),
-        ("usage --cost nan", "give a number"),
+        ("usage --cost nan", "write an amount"),
         ("ask k q --schema {", "not JSON"),
         ("ask k q --approval --choice a", "cannot be used with"),
         ("step k", "<CMD>"),

@@ -34,7 +34,7 @@ def has_commands(page):
     return any(block.is_command and block.commands() for block in blocks(page))
 
 
-@pytest.mark.parametrize("page", filter(has_commands, FOLLOWED))
+@pytest.mark.parametrize("page", [page for page in FOLLOWED if has_commands(page)])
 def test_a_reader_can_follow(hub, model, page):
     model.names = ["qwen3"]
     model.script(calls(tool("wall__hang", title="Heron")), say("Heron is on the wall."))

@@ -139,7 +139,7 @@ def test_a_move_to_postgres_puts_blobs_in_the_bucket(hub, s3, shared_postgres):
     hub.stop()
     hub.board = shared_postgres.database()
     hub.configure(DEMO, BLOBS)
-    assert "1 blob " in hub.run("migrate", env=s3.variables).stdout
+    assert "1 stored file " in hub.run("migrate", env=s3.variables).stdout
     assert s3.names() == {name_of(b"old")}
     assert shared_postgres.sql("SELECT count(*) FROM parlor.blobs", hub.board) == "0"
     assert hub.start(env=s3.variables).http.get(f"/blobs/{blob}").content == b"old"

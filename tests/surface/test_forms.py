@@ -74,7 +74,7 @@ def test_a_misspelt_limit_does_not_make_a_key_with_none(hub):
 def test_a_request_that_is_not_in_utf8_is_told_so(hub):
     hub.start(DEMO)
     for encoding in ("utf-16", "utf-16-le", "utf-16-be", "cp1252"):
-        body = '{"agent": "summarizer", "text": "café", "format": "text"}'.encode(encoding)
+        body = '{"agent": "summarizer", "text": "café", "content": "café"}'.encode(encoding)
         for path in ("/api/v1/tasks", "/agents/summarizer/", "/nlip"):
             headers = {"Content-Type": "Application/JSON"}
             said = hub.http.post(hub.url + path, content=body, headers=headers).text

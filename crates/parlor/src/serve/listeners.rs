@@ -52,6 +52,8 @@ impl Listeners {
         let mut servers = JoinSet::new();
         let mut serve = |listener, routes: Router, audience, has_tls: bool| {
             let routes = routes.merge(parlor_api::health(hub.clone()));
+            // The test of access to every route reads the list from this line.
+            tracing::debug!("Serving {routes:?}");
             let (routes, hub) = (guarded(hub.clone(), routes, audience), hub.clone());
             servers.spawn(async move {
                 let terms = || terms(&hub.fleet().edge, has_tls);
