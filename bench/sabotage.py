@@ -1,4 +1,4 @@
-"""Shows that the hub's simulation can fail. In a copy of the source it breaks one promise at a time.
+"""Shows that the hub's simulation can fail, by breaking one promise at a time in a copy.
 
 Each fault is switched on by a variable, so that one build serves for all.
 """
