@@ -82,7 +82,7 @@ def test_a_tools_question_its_error_and_too_much_output(hub, model):
     model.script(
         calls(tool("m__confirm", label="print"), tool("m__fail"), tool("m__big")), say("Done.")
     )
-    counting(hub, model, 'approve = ["m.wirte"]')
+    counting(hub, model)
     task = hub.send("writer")
     assert "Really print?" in question(hub, task)["text"]
     hub.answer(task, "yes")
@@ -90,7 +90,16 @@ def test_a_tools_question_its_error_and_too_much_output(hub, model):
     confirmed, failed, big = model.requests[1].results
     assert "confirmed" in confirmed and failed.startswith("Error:") and "on fire" in failed
     assert len(big) < 300_000 and "cut" in big[-300:].lower()
-    assert "`m.wirte` in `approve` matches no tool" in hub.events(task, "log")[0]["text"]
+
+
+def test_a_misspelt_approval_lets_no_call_through(hub, model):
+    model.script(calls(tool("m__fail")), say("Done."))
+    counting(hub, model, 'approve = ["m.fial"]')
+    task = hub.send("writer")
+    assert "`m.fial` in `approve` matches no tool" in question(hub, task)["text"]
+    hub.answer(task, "no")
+    hub.reach(task, "completed")
+    assert "A person refused this call" in model.requests[1].results[0]
 
 
 def test_the_hub_is_killed_between_two_calls_and_while_an_approval_waits(hub, model):

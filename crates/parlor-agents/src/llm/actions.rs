@@ -158,9 +158,13 @@ impl Run<'_> {
         target: &Target,
         arguments: &Map<String, Value>,
     ) -> Result<(), Setback> {
-        let is_guarded = |name: &&str| self.settings.approve.allow(name);
-        let Some(name) = target.name().filter(is_guarded) else { return Ok(()) };
-        let text = format!("Call {name} with these arguments?\n{:#}", json!(arguments));
+        let Some(name) = target.name() else { return Ok(()) };
+        let why = match &self.offer.idle_guard {
+            _ if self.settings.approve.allow(name) => String::new(),
+            Some(idle) => format!(" (All calls ask while `{idle}` in `approve` matches no tool.)"),
+            None => return Ok(()),
+        };
+        let text = format!("Call {name} with these arguments?{why}\n{:#}", json!(arguments));
         let ask = Ask { key: format!("approve/{key}"), text, approval: true, ..Ask::default() };
         match self.request(Report::Ask(ask)).await? {
             Reply::Answered { answer } if answer.text == "yes" => Ok(()),

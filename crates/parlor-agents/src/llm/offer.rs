@@ -34,6 +34,8 @@ impl Target {
 pub(super) struct Offer {
     pub tools: Vec<Tool>,
     targets: Vec<Target>,
+    /// A pattern in `approve` that matches nothing. It may be misspelt, or its tool renamed.
+    pub idle_guard: Option<String>,
 }
 
 impl Offer {
@@ -63,10 +65,7 @@ impl Offer {
             let alone = Patterns(vec![pattern.to_string()]);
             !offer.targets.iter().filter_map(Target::name).any(|name| alone.allow(name))
         };
-        for pattern in settings.approve.0.iter().filter(|_| turn.frame.turn == 1).filter(is_idle) {
-            let text = format!("The pattern `{pattern}` in `approve` matches no tool.");
-            turn.tell(Report::Log { text }).await;
-        }
+        offer.idle_guard = settings.approve.0.iter().find(is_idle).cloned();
         Ok(offer)
     }
 

@@ -71,7 +71,7 @@ pub(super) fn read(table: &Table<'_>, top: &Table<'_>) -> Result<Kind, Error> {
     })))
 }
 
-/// A pattern that can match nothing would let the calls that it was meant for go unapproved.
+/// A pattern that can match nothing is a mistake, whatever the servers turn out to offer.
 fn guard(pattern: &str, servers: &[&str], calls: &[&str]) -> Result<String, String> {
     let start = pattern.split_once('*').map(|(start, _)| start);
     let fits = |server: &&str| {

@@ -30,7 +30,6 @@ pub(super) async fn try_all(config: &Config, path: &Path) -> Result<(), Failure>
     if errors.is_empty() { Ok(()) } else { Err(config::Error(errors.join("\n")).into()) }
 }
 
-/// A misspelt pattern would let the call through with nobody asked.
 fn check_approvals(config: &Config, checked: &[Findings]) {
     for (name, agent) in &config.agents {
         let Kind::Llm(llm) = &agent.kind else { continue };
@@ -43,7 +42,10 @@ fn check_approvals(config: &Config, checked: &[Findings]) {
             let alone = Patterns(vec![pattern.clone()]);
             if !names().any(|name| alone.allow(name)) {
                 let hint = suggest(pattern, names()).unwrap_or_default();
-                warn(format!("[agents.{name}]: `{pattern}` in `approve` matches nothing. {hint}"));
+                warn(format!(
+                    "[agents.{name}]: every call will need approval, because `{pattern}` in \
+                     `approve` matches nothing. {hint}"
+                ));
             }
         }
     }
