@@ -20,8 +20,8 @@ static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         .split(' ')
         .collect()
 });
-const ABBREVIATIONS: [&str; 14] =
-    ["mr", "mrs", "ms", "dr", "prof", "st", "vs", "no", "fig", "inc", "ltd", "e.g", "i.e", "cf"];
+const ABBREVIATIONS: &str =
+    "mr mrs ms dr prof st vs no fig inc ltd e.g i.e cf jan feb mar apr aug sep sept oct nov dec";
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Theme {
@@ -69,7 +69,7 @@ pub(crate) fn pick(text: &str, themes: &[Theme], wanted: usize) -> Vec<usize> {
         used.sort_unstable();
         used.dedup();
         // A heading has no full stop, and an opening sentence tends to say what the text is about.
-        let shape = if sentence.trim_end_matches(CLOSERS).ends_with(STOPS) { 1.0 } else { 0.3 };
+        let shape = if has_stop(sentence) { 1.0 } else { 0.3 };
         let lead = 1.0 + 0.5 / (1.0 + number as f64);
         let bulk = (sentence.split_whitespace().count().max(8) as f64).sqrt();
         (number, used, shape * lead / bulk)
@@ -92,12 +92,16 @@ pub(crate) fn pick(text: &str, themes: &[Theme], wanted: usize) -> Vec<usize> {
 }
 
 pub(crate) fn write(text: &str, picked: &[usize]) -> String {
-    let sentences = sentences(text);
-    let words = picked
-        .iter()
-        .filter_map(|number| sentences.get(*number))
-        .flat_map(|sentence| sentence.split_whitespace());
-    words.collect::<Vec<_>>().join(" ")
+    let (sentences, mut summary) = (sentences(text), String::new());
+    for sentence in picked.iter().filter_map(|number| sentences.get(*number)) {
+        summary += &sentence.split_whitespace().collect::<Vec<_>>().join(" ");
+        summary.push(if has_stop(sentence) { ' ' } else { '\n' });
+    }
+    summary.trim_end().to_owned()
+}
+
+fn has_stop(sentence: &str) -> bool {
+    sentence.trim_end_matches(CLOSERS).ends_with(STOPS)
 }
 
 fn terms(text: &str) -> impl Iterator<Item = String> {
@@ -111,7 +115,23 @@ const STOPS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
 const CLOSERS: [char; 7] = ['"', '\'', '”', '’', ')', ']', '*'];
 const MARKS: [char; 6] = ['#', '-', '*', '•', '>', '\u{feff}'];
 
+/// Those outside Markdown's tables and code, if there are any.
 fn sentences(text: &str) -> Vec<&str> {
+    let (mut found, mut start, mut end, mut is_code) = (Vec::new(), 0, 0, false);
+    for line in text.split_inclusive('\n') {
+        let is_fence = line.trim_start().starts_with("```");
+        if is_code || is_fence || line.starts_with('|') {
+            found.extend(split(&text[start..end]));
+            start = end + line.len();
+        }
+        is_code ^= is_fence;
+        end += line.len();
+    }
+    found.extend(split(&text[start..]));
+    if found.is_empty() { split(text) } else { found }
+}
+
+fn split(text: &str) -> Vec<&str> {
     let (mut found, mut start, mut end) = (Vec::new(), 0, 0);
     let pieces =
         text.split_inclusive(|letter: char| letter.is_whitespace() || STOPS[3..].contains(&letter));
@@ -140,7 +160,7 @@ fn is_break(piece: &str, rest: &str) -> bool {
     let stem = stem.trim_start_matches(['(', '"', '“']);
     let is_shortened = word.ends_with('.')
         && (stem.chars().count() == 1
-            || ABBREVIATIONS.iter().any(|known| known.eq_ignore_ascii_case(stem)));
+            || ABBREVIATIONS.split(' ').any(|known| known.eq_ignore_ascii_case(stem)));
     !is_shortened && !rest.trim_start().starts_with(char::is_lowercase)
 }
 
@@ -172,6 +192,13 @@ mod tests {
         assert_eq!(summary(1), "Bees turn nectar into honey.");
         assert_eq!(summary(2), "Bees turn nectar into honey. Wax combs line the hive.");
         assert_eq!(pick(text, &themes(text), 50).len(), 6);
+    }
+
+    #[test]
+    fn notes_keep_their_dates_and_lines_and_lose_their_tables() {
+        let text = "- Launch is on Jan. 12\n- Budget holds\n| a | One. Two. |\n```\nls\n```\nDone.";
+        assert_eq!(write(text, &[0, 1, 2, 3]), "Launch is on Jan. 12\nBudget holds\nDone.");
+        assert_eq!(sentences("| a | b |"), ["| a | b |"]);
     }
 
     #[test]
