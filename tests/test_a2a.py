@@ -259,7 +259,8 @@ def test_a_stranger_sees_no_logs_steps_errors_or_other_tasks(hub):
     with caller.stream("SendStreamingMessage", message=message()) as events:
         events = list(events)
     task = caller.call("GetTask", id=events[0]["task"]["id"])
-    assert task["status"].keys() == {"state", "timestamp"}
+    [said] = task["status"]["message"]["parts"]
+    assert said["text"] == "The task failed. The agent's operator can see why."
     assert task["status"]["state"] == state_of(events[-1]) == "TASK_STATE_FAILED"
     assert "secret" not in json.dumps([events, task])
     assert "secret-log" in json.dumps(hub.events(task["id"]))

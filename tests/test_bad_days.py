@@ -230,6 +230,33 @@ def test_a_reload_drops_no_work_whether_the_file_is_good_or_bad(hub):
     assert hub.task(running)["turns"] == hub.task(leaving)["turns"] == 1
 
 
+def test_a_reload_takes_in_a_workers_mended_code(hub):
+    def write(line):
+        head = 'import parlor\n@parlor.agent("main")\nasync def main(task):'
+        hub.write("main.py", f"{head}\n    {line}\nparlor.run(main)\n")
+
+    def workers():
+        return {it["name"] for it in agent_named(hub, "main")["workers"]}
+
+    write("raise KeyError")
+    hub.start(worker("main", f'command = ["{sys.executable}", "main.py"]', "attempts = 1"))
+    task, old = hub.reach(hub.send("main"), "failed")["id"], until(workers)
+    assert "parlor reload" in hub.run("why", task).stdout
+    assert "parlor board --state failed" in hub.run("why").stderr
+    assert hub.json("reload")["changes"] == []
+
+    write('return "mended"')
+    assert hub.json("reload")["changes"] == ["Changed [agents.main]."]
+    until(lambda: not workers() & old)
+    assert result(hub, hub.json("retry", task)["id"]) == "mended"
+    assert not hub.run("why").stderr
+
+
+def test_a_worker_that_leaves_at_once_is_told_to_stay(hub):
+    hub.start(worker("main", 'command = ["true"]'))
+    until(lambda: "A worker must stay to serve" in hub.log())
+
+
 def test_sighup_reloads_and_logs_what_is_wrong(hub):
     hub.start(shell("main"))
     hub.configure(shell("main", 'calls = ["mian"]'))

@@ -203,7 +203,7 @@ def test_parked(hub):
 def test_no_worker_connected_or_configured(hub):
     task = stalled(hub, "absent", "", "no_worker")
     assert why(hub, task, t=task) == (
-        "absent (T) has no worker, because none is connected for absent. "
+        "absent (T) has no worker connected. "
         "Start a worker for absent. To see that it has joined: parlor agents"
     )
     hub.configure(shell("other"))
@@ -245,7 +245,7 @@ def test_thread_busy_behind_a_running_task(hub):
     task = stalled(hub, "critic", "", "thread_busy", thread="one")
     assert why(hub, task, t=task, b=busy) == (
         "critic (T) waits in its thread behind critic (B), which has been running on the hub for "
-        'TIME, and last said "Reading". Nothing is wrong. To follow it: parlor wait B'
+        'TIME, and last said "Reading". Parlor sees nothing wrong. To follow it: parlor wait B'
     )
     hub.run("pause", busy)
     assert why(hub, task, b=busy).endswith(
@@ -274,7 +274,9 @@ def test_a_failure_is_followed_to_the_child_that_caused_it_and_on_to_the_retry(h
     assert said.startswith('editor (E) failed TIME ago ("the command exited with status 1')
     assert said.endswith(
         "after waiting for critic (C), which failed TIME ago: the command exited with status 1: "
-        "no ink. To run editor (E) again, keeping its saved steps and answers: parlor retry E"
+        "no ink. `parlor show C` has the details. If you mend code or settings, run "
+        "`parlor reload`. To run editor (E) again, keeping its saved steps and answers: "
+        "parlor retry E"
     )
     hub.write("open", "")
     again = follow_advice(hub, editor).stdout.strip()
@@ -297,7 +299,7 @@ def test_with_no_task_it_groups_by_cause_and_puts_what_needs_a_person_first(hub)
 
     asked = 'asked "Ink or oil?" TIME ago.'
     assert stalls(hub, a=asker, w=waiters[0], s=sleeper, q=question_of(hub, asker)) == [
-        "no_worker 3 tasks for absent: each has no worker, because none is connected for absent. "
+        "no_worker 3 tasks for absent: each has no worker connected. "
         "parlor agents",
         f"question 2 tasks for painter; the oldest: painter (A) {asked} parlor inbox",
         "hold 4 tasks for critic; the oldest: critic (W) waits for the hold `easel`, held by "

@@ -64,8 +64,11 @@ pub(crate) async fn keep(
         if started.elapsed() >= STEADY {
             backoff = FIRST_BACKOFF;
         }
-        let news =
+        let mut news =
             format!("The worker for {agent} {exit}; starting it again in {}.", span(backoff));
+        if matches!(exit, Exit::Status(0)) && started.elapsed() < STEADY {
+            news += " A worker must stay to serve: does it call its library's `run`?";
+        }
         tracing::warn!("{news} Its log is {}.", log.display());
         logs::to_file(&log, format!("[parlor] {news}\n")).await;
         if retire.run_until_cancelled(tokio::time::sleep(backoff)).await.is_none() {

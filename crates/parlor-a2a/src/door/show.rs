@@ -38,6 +38,9 @@ impl Ids {
         let says = |text: String| self.message(seq, vec![board::Part::text(text)]);
         let message = match status {
             board::Status::Submitted => None,
+            board::Status::Ended { state: State::Failed, message: None, .. } => {
+                Some(says("The task failed. The agent's operator can see why.".to_owned()))
+            }
             board::Status::Working(words) | board::Status::Ended { message: words, .. } => {
                 words.map(says)
             }

@@ -11,7 +11,7 @@ pub(super) const LARGEST_OUTPUT: usize = 16 << 20;
 
 pub(super) fn program(folder: &Path, arguments: &[&str]) -> Program {
     let argv = ["git"].iter().chain(arguments).map(ToString::to_string).collect();
-    Program { argv, env: Default::default(), folder: folder.to_owned() }
+    Program::new(argv, Default::default(), folder.to_owned())
 }
 
 pub(super) struct Git<'a> {

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 const SECRET_NAMES: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL", "DSN"];
 /// A shorter value is taken for a setting, whatever its name.
@@ -18,9 +19,17 @@ pub struct Program {
     pub env: BTreeMap<String, String>,
     /// Where it starts, and what a relative path is relative to.
     pub folder: PathBuf,
+    /// When each file that `argv` names was written. To a reload, edited code is a new program.
+    written: Vec<SystemTime>,
 }
 
 impl Program {
+    pub fn new(argv: Vec<String>, env: BTreeMap<String, String>, folder: PathBuf) -> Self {
+        let files = argv.iter().filter_map(|word| fs::metadata(folder.join(word)).ok());
+        let written = files.filter(Metadata::is_file).filter_map(|file| file.modified().ok());
+        Self { written: written.collect(), argv, env, folder }
+    }
+
     /// The `PATH` that it is looked for on.
     pub(super) fn search_path(&self) -> Option<OsString> {
         self.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"))
@@ -105,7 +114,7 @@ mod tests {
     fn a_secret_that_holds_another_is_blanked_whole() {
         let env = [("API_KEY", "sk-1234"), ("auth", "sk-1234.5678"), ("MODEL", "sk-1234-large")];
         let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        let program = Program { argv: Vec::new(), env, folder: PathBuf::new() };
+        let program = Program::new(Vec::new(), env, PathBuf::new());
         assert_eq!(program.redact("sk-1234.5678 or sk-1234?"), "$auth or $API_KEY?");
     }
 }

@@ -97,7 +97,7 @@ mod tests {
         let server = ToolServer {
             name: "t".to_owned(),
             table: "tools.t".to_owned(),
-            transport: Transport::Stdio(Program { argv: Vec::new(), env, folder: ".".into() }),
+            transport: Transport::Stdio(Program::new(Vec::new(), env, ".".into())),
             tools: Patterns::default(),
             prompts: Patterns::default(),
             resources: Patterns::default(),

@@ -54,7 +54,14 @@ impl Operator {
             return Ok(Link::last(text, advice, format!("parlor why {short}")));
         }
         let what = if root.id == task.id { "it".to_owned() } else { root.label() };
-        let advice = format!("To run {what} again, keeping its saved steps and answers");
+        let mut advice = format!("To run {what} again, keeping its saved steps and answers");
+        if end.fault.is_some() {
+            advice = format!(
+                "`parlor show {}` has the details. If you mend code or settings, run `parlor \
+                 reload`. {advice}",
+                task.id.short()
+            );
+        }
         Ok(Link::last(text, advice, format!("parlor retry {short}")))
     }
 

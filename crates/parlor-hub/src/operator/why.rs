@@ -275,7 +275,7 @@ fn running(task: &Task, standings: &Standings) -> Link {
         let advice = "It is paused, so no turn will follow this one. To let it go on";
         return Link::last(text, advice, format!("parlor resume {short}"));
     }
-    Link::last(text, "Nothing is wrong. To follow it", format!("parlor wait {short}"))
+    Link::last(text, "Parlor sees nothing wrong. To follow it", format!("parlor wait {short}"))
 }
 
 fn asked(question: &Question, standings: &Standings) -> Link {

@@ -125,7 +125,7 @@ impl Standings {
         } else if !self.fleet.roles.contains_key(agent) {
             format!("has no worker, because {agent} is no longer in the configuration")
         } else if standing.runners.is_empty() {
-            format!("has no worker, because none is connected for {agent}")
+            "has no worker connected".to_owned()
         } else {
             let slots = standing.slots().min(limit.map_or(u64::MAX, u64::from));
             format!("waits for a free slot, of which {agent} has {slots}")

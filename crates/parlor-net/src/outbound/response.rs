@@ -109,6 +109,8 @@ impl Response {
         // Whatever arrived is worth quoting. The margin keeps a long secret whole, to be found.
         let _ = self.read_into(&mut bytes, 16 << 10).await;
         let text = redact(self.remote.as_ref(), &String::from_utf8_lossy(&bytes));
+        let text =
+            page_title(&text).map_or(text.clone(), |title| format!("a web page, \"{title}\""));
         let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
         let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
         match line.char_indices().nth(EXCERPT) {
@@ -158,4 +160,10 @@ pub(crate) fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
         _ => httpdate::parse_http_date(value).ok()?.duration_since(now).unwrap_or_default(),
     };
     Some(wait.min(LONGEST_RETRY_AFTER))
+}
+
+/// An error page's markup would bury what is said after it.
+fn page_title(body: &str) -> Option<&str> {
+    let (_, rest) = body.trim_start().strip_prefix('<')?.split_once("<title>")?;
+    Some(rest.split_once("</title>")?.0.trim())
 }

@@ -214,6 +214,7 @@ async fn a_reply_is_bounded_and_redacted() {
             let chunks = stream::repeat_with(|| Ok::<_, std::io::Error>("data: endless"));
             Body::from_stream(chunks).into_response()
         }
+        "/page" => "<!DOCTYPE html>\n<title>Not\nfound</title><p>Sorry".into_response(),
         _ => format!("Bad key\n\x1b {:?}", headers["authorization"].to_str()).into_response(),
     });
     let remote = server.await.remote(Guard::default());
@@ -222,6 +223,7 @@ async fn a_reply_is_bounded_and_redacted() {
     let event = get("endless").await.events(1 << 10).next().await.unwrap();
     assert_eq!(event.unwrap_err().kind, ErrorKind::TooLarge);
     assert!(get("endless").await.excerpt().await.len() < 1_000);
+    assert_eq!(get("page").await.excerpt().await, r#"a web page, "Not found""#);
     assert_eq!(get("echo").await.excerpt().await, r#"Bad key Ok("Bearer [secret]")"#);
 }
 

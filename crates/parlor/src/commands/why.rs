@@ -1,11 +1,15 @@
 //! `why`.
 
+use jiff::{SignedDuration, Timestamp};
 use parlor_sdk::Client;
+use parlor_wire::{Filter, Task};
 
 use crate::args::Format;
 use crate::exit::{Outcome, Status};
 use crate::ui::Stream::Out;
-use crate::ui::{Line, Page, Tone, print_json};
+use crate::ui::{Line, Page, Tone, note, print_json};
+
+const RECENT: SignedDuration = SignedDuration::from_hours(1);
 
 pub async fn task(task: &str, format: Format) -> Outcome {
     let why = Client::new()?.why(task).await?;
@@ -26,7 +30,8 @@ pub async fn task(task: &str, format: Format) -> Outcome {
 }
 
 pub async fn board(format: Format) -> Outcome {
-    let stalls = Client::new()?.stalls().await?;
+    let client = Client::new()?;
+    let stalls = client.stalls().await?;
     if format.json {
         print_json(&stalls)?;
         return Ok(Status::DONE);
@@ -49,5 +54,20 @@ pub async fn board(format: Format) -> Outcome {
         }
     }
     page.print()?;
+    mention_failure(&client).await
+}
+
+/// A failed task is not stalled, but it may be the one that the reader is looking for.
+async fn mention_failure(client: &Client) -> Outcome {
+    let filter = Filter { state: Some("failed".to_owned()), limit: Some(1), ..Filter::default() };
+    let is_news = |task: &Task| {
+        let ended = task.since.parse::<Timestamp>();
+        task.retried_as.is_none()
+            && ended.is_ok_and(|ended| Timestamp::now().duration_since(ended) < RECENT)
+    };
+    if client.list(&filter).await?.tasks.iter().any(is_news) {
+        let words = "Something failed in the last hour. To see what:";
+        note(|page| page.say(words).command("parlor board --state failed"));
+    }
     Ok(Status::DONE)
 }

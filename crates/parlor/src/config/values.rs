@@ -76,7 +76,7 @@ pub(super) fn program(table: &Table<'_>) -> Read<Program> {
         Some(argv) if argv.iter().chain(env.values()).any(|text| text.contains('\0')) => {
             Err(table.error("command", "A program's arguments and variables cannot hold \\u0000"))
         }
-        Some(argv) => Ok(Some(Program { argv, env, folder: table.source.folder.clone() })),
+        Some(argv) => Ok(Some(Program::new(argv, env, table.source.folder.clone()))),
         None if table.has("env") => Err(table.missing("command", "[\"./agent.sh\"]")),
         None => Ok(None),
     }
