@@ -164,7 +164,8 @@ def test_a_full_disk_refuses_writes_keeps_reads_and_recovers(hub):
 
 def test_an_idle_hub_is_ready_again_once_there_is_room(hub):
     limit_files(hub.start(DEMO), 4_096)
-    assert hub.http.post("/tasks", json={"agent": "summarizer"}).status_code == 503
+    request = {"agent": "summarizer", "text": "More than fits. " * 300}
+    assert hub.http.post("/tasks", json=request).status_code == 503
     limit_files(hub, resource.RLIM_INFINITY)
     # A load balancer sends nothing to a hub that is not ready, so no request can be the cure.
     until(lambda: hub.http.get(f"{hub.url}/readyz").is_success, "the hub to be ready", 20)
