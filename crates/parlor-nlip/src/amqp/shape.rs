@@ -5,6 +5,7 @@ use parlor_net::json::MAX_DEPTH;
 use crate::encoding::MOST_VALUES;
 
 const DESCRIBED: u8 = 0;
+const MAPS: [u8; 2] = [0xc1, 0xd1];
 /// In an array, a null takes no bytes. Without this limit, ten bytes could cost a million steps.
 const MOST_EMPTY: usize = 16;
 
@@ -56,6 +57,9 @@ impl Walk {
             return Ok(());
         }
         let (count, mut depth) = (number(inner, width)?, deeper(depth)?);
+        if MAPS.contains(&code) && count % 2 == 1 {
+            return Err("a map has a key with no value".to_owned());
+        }
         if code < 0xe0 {
             (0..count).try_for_each(|_| self.value(inner, depth))?;
         } else if count > 0 || !inner.is_empty() {
@@ -101,6 +105,14 @@ mod tests {
         assert!(split(&mut &nested(MAX_DEPTH + 1)[..]).unwrap_err().contains("limit of 64"));
         for descriptors in [vec![0; 100_000], b"\0\x40".repeat(100_000)] {
             assert!(split(&mut &descriptors[..]).unwrap_err().contains("limit of 64"));
+        }
+    }
+
+    #[test]
+    fn a_map_has_whole_pairs() {
+        let in_an_array = b"\xe0\x05\x01\xc1\x02\x01\x40";
+        for odd in [&b"\xc1\x02\x01\x40"[..], b"\xd1\0\0\0\x05\0\0\0\x01\x40", in_an_array] {
+            assert_eq!(split(&mut &odd[..]).unwrap_err(), "a map has a key with no value");
         }
     }
 
