@@ -203,7 +203,10 @@ def test_empty_lists_say_so_on_stderr(hub):
 def test_the_board_is_whole_and_filters(hub):
     done = hub.json("send", "echo", "long " * 12 + "end")["id"]
     stuck = [hub.send("absent", str(number)) for number in range(1_005)]
-    rows = [line.split() for line in hub.run("board").stdout.splitlines()]
+    cut = hub.run("board")
+    assert len(cut.stdout.splitlines()) == 1_001 and "Raise --limit" in cut.stderr
+    assert len(hub.json("board")) == 1_006
+    rows = [line.split() for line in hub.run("board", "--limit", 2_000).stdout.splitlines()]
     assert [row[0] for row in rows] == ["ID", *reversed(stuck), done]
     assert rows[1][1:4] == ["absent", "queued", "no_worker"]
     assert rows[-1][1:4] == ["echo", "completed", "-"]

@@ -20,7 +20,7 @@ pub struct Audit {
     /// Only since: a duration ago such as 2h, or an RFC 3339 time
     #[arg(long, value_name = "WHEN")]
     pub since: Option<String>,
-    /// The most to list [default: 30 in a terminal, otherwise all]
+    /// The most to list [default: 30 in a terminal, 1,000 in a pipe, all with --json]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub limit: Option<u32>,
     #[command(flatten)]

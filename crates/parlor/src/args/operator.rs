@@ -39,7 +39,7 @@ pub enum OperatorCommand {
     Board {
         #[command(flatten)]
         filter: Filter,
-        /// The most to list [default: 30 in a terminal, otherwise all]
+        /// The most to list [default: 30 in a terminal, 1,000 in a pipe, all with --json]
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
         limit: Option<u32>,
         #[command(flatten)]

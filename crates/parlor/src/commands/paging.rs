@@ -6,6 +6,8 @@ use crate::ui::{Stream, Tone, note};
 
 /// How many rows a terminal is shown unless it asks for more.
 pub const SCREENFUL: usize = 30;
+/// A table is aligned in memory, so `parlor board | head` must not fetch a whole history.
+const PIPEFUL: usize = 1_000;
 /// The most that the hub lists at once.
 pub const PAGE: usize = 1_000;
 
@@ -21,8 +23,11 @@ impl<T> Newest<T> {
         format: Format,
         page: impl AsyncFn(u32, Option<String>) -> Result<(Vec<T>, Option<String>), parlor_sdk::Error>,
     ) -> Result<Self, Failure> {
-        let by_default =
-            if Stream::Out.is_terminal() && !format.json { SCREENFUL } else { usize::MAX };
+        let by_default = match (format.json, Stream::Out.is_terminal()) {
+            (true, _) => usize::MAX,
+            (false, true) => SCREENFUL,
+            (false, false) => PIPEFUL,
+        };
         let limit = limit.map_or(by_default, |limit| limit as usize);
         let (mut rows, mut cursor) = (Vec::new(), None);
         loop {
