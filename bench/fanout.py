@@ -17,7 +17,7 @@ budget = { tasks = 20000, turns = 20000 }
 [agents.leaf]
 kind = "worker"
 """
-WIDTHS, ROUNDS = (1_000, 10_000), 1
+WIDTHS, ROUNDS = (1_000, 10_000), 3
 
 
 def start(hub: Hub, *agents: str) -> None:
