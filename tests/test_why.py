@@ -299,8 +299,7 @@ def test_with_no_task_it_groups_by_cause_and_puts_what_needs_a_person_first(hub)
 
     asked = 'asked "Ink or oil?" TIME ago.'
     assert stalls(hub, a=asker, w=waiters[0], s=sleeper, q=question_of(hub, asker)) == [
-        "no_worker 3 tasks for absent: each has no worker connected. "
-        "parlor agents",
+        "no_worker 3 tasks for absent: each has no worker connected. parlor agents",
         f"question 2 tasks for painter; the oldest: painter (A) {asked} parlor inbox",
         "hold 4 tasks for critic; the oldest: critic (W) waits for the hold `easel`, held by "
         f"painter (A), which {asked} parlor answer Q ANSWER",
