@@ -9,10 +9,10 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use crc_fast::{CrcAlgorithm, Digest};
 use parlor_board::{Event, Key, Record, TaskId};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::rows;
 use crate::blobs::sync_folder;
@@ -55,9 +55,11 @@ impl Mark {
     }
 
     fn checksum(self, body: &[u8]) -> [u8; 8] {
-        let place = Sha256::new_with_prefix(self.round.to_le_bytes());
-        let digest = place.chain_update(self.offset.to_le_bytes()).chain_update(body).finalize();
-        std::array::from_fn(|at| digest[at])
+        let mut digest = Digest::new(CrcAlgorithm::Crc64Nvme);
+        for bytes in [&self.round.to_le_bytes(), &self.offset.to_le_bytes(), body] {
+            digest.update(bytes);
+        }
+        digest.finalize().to_le_bytes()
     }
 }
 
