@@ -109,8 +109,9 @@ struct Shared {
 
 impl Hub {
     /// Returns once the turns that were running when the last hub died have been dealt with.
+    /// The runtime needs a thread to spare, since commits may block one.
     pub async fn start(store: Store, fleet: Fleet, owner_token: &str) -> Result<Self, Refusal> {
-        Self::start_with(store, fleet, owner_token, engine::CommitLoop::on_own_thread).await
+        Self::start_with(store, fleet, owner_token, engine::CommitLoop::launch).await
     }
 
     async fn start_with(

@@ -9,8 +9,11 @@ pub fn on_this_thread<T>(work: impl Future<Output = Result<T, Failure>>) -> Resu
     run(Builder::new_current_thread(), work)
 }
 
+/// There is one thread more than there are cores, since a hub's commits block one.
 pub fn on_every_core<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    run(Builder::new_multi_thread(), work)
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(std::thread::available_parallelism().map_or(1, usize::from) + 1);
+    run(builder, work)
 }
 
 fn run<T>(

@@ -1,11 +1,13 @@
 //! The commit loop: take whatever is pending, decide it all, commit once, and only then act.
 //!
-//! It has a thread to itself, so a store may block it. There is no delay for batching: whatever
-//! arrives during one commit makes up the next.
+//! It is a task like any other, so a lone request is decided and synced by the thread that read it.
+//! A store may block it: see [`lookout`]. There is no delay for batching: whatever arrives during
+//! one commit makes up the next.
 
 mod batch;
 mod cache;
 mod dispatch;
+mod lookout;
 mod queue;
 mod watchdog;
 
@@ -14,7 +16,6 @@ use std::time::Duration;
 
 use parlor_board::{Command, Effect, Ending, Outcome, Refusal, RefusalKind, Report, Timestamp};
 use parlor_store::{Error, Writer};
-use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -34,7 +35,6 @@ const RACES: u32 = 3;
 
 struct Engine {
     hub: Hub,
-    runtime: Handle,
     writer: Box<dyn Writer>,
     cache: Cache,
     dispatcher: Dispatcher,
@@ -72,10 +72,8 @@ impl CommitLoop {
         drop((self.engine, stopped));
     }
 
-    pub fn on_own_thread(self) -> std::io::Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-        let thread = std::thread::Builder::new().name("parlor-commit".to_owned());
-        thread.spawn(move || runtime.block_on(self.run())).map(drop)
+    pub fn launch(self) -> std::io::Result<()> {
+        lookout::spawn_watched(self.run())
     }
 }
 
@@ -88,7 +86,6 @@ pub(crate) async fn spawn(
     launch: impl FnOnce(CommitLoop) -> std::io::Result<()>,
 ) -> Result<(), Refusal> {
     let engine = Engine {
-        runtime: Handle::current(),
         writer,
         cache: Cache::default(),
         dispatcher: Dispatcher::default(),
@@ -115,14 +112,17 @@ impl Engine {
         loop {
             let is_last = hub.0.stopping.is_cancelled();
             let is_hurried = self.is_hurried || !runners.is_empty();
-            let mut is_quiet = false;
-            tokio::select! {
-                biased;
-                _ = callers.recv_many(&mut self.from_callers, BATCH) => {}
-                () = hub.0.wake.notified(), if self.resting_until.is_none() => {}
-                () = hub.0.stopping.cancelled() => {}
-                () = Self::nap(self.resting_until, is_hurried, self.next_due) => is_quiet = !is_hurried,
-            }
+            let nap = Self::nap(self.resting_until, is_hurried, self.next_due);
+            let is_quiet = lookout::after_others(async {
+                tokio::select! {
+                    biased;
+                    _ = callers.recv_many(&mut self.from_callers, BATCH) => false,
+                    () = hub.0.wake.notified(), if self.resting_until.is_none() => false,
+                    () = hub.0.stopping.cancelled() => false,
+                    () = nap => !is_hurried,
+                }
+            })
+            .await;
             if is_quiet {
                 self.writer.rest().await;
             }
@@ -280,14 +280,10 @@ impl Engine {
             match effect {
                 Effect::TurnEnded { turn, stop } => runners.free(turn, stop),
                 Effect::Deliver { notifier, digest } => {
-                    self.runtime.spawn(notify::deliver(self.hub.clone(), notifier, digest));
+                    tokio::spawn(notify::deliver(self.hub.clone(), notifier, digest));
                 }
                 Effect::Carry { task, subscription } => {
-                    self.runtime.spawn(crate::couriers::carry(
-                        self.hub.clone(),
-                        task,
-                        *subscription,
-                    ));
+                    tokio::spawn(crate::couriers::carry(self.hub.clone(), task, *subscription));
                 }
                 Effect::Ready { .. } => {}
             }
